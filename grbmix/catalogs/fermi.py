@@ -1,0 +1,80 @@
+"""Fermi/GBM: HEASARC's `fermigbrst` table, with hardness from its time-integrated spectral fits."""
+
+import numpy as np
+
+from grbmix.catalogs.cells import MISSING_WORDS
+from grbmix.catalogs.options import Band, Hardness
+from grbmix.catalogs.spectra import MODELS, integrate
+from grbmix.catalogs.table import Table
+from grbmix.models.checks import GrbmixError
+
+HARD_BAND: Band = (50, 300)
+SOFT_BAND: Band = (10, 50)
+
+_BEST = "flnc_best_fitting_model"
+_BREAK_SCALE = 0.3
+"""The catalogue holds `flnc_sbpl_brksc` at this value in every fit."""
+_ENERGY_RANGE = (1, 100_000)
+
+
+def recognises(table: Table) -> bool:
+    marks = (_BEST, "fluence_batse", "flux_batse_1024", "trigger_name")
+    fits = [column for model in MODELS for column in _needed(model)]
+    return bool(table.find(*marks, *fits) or (table.find("trigger_time") and table.find("flux_64")))
+
+
+def _needed(model: str) -> list[str]:
+    return [f"flnc_{model}_{name}" for name in MODELS[model].parameters if name != "brksc"]
+
+
+def _models(table: Table, choice: str | None, faults: np.ndarray) -> tuple[np.ndarray, str]:
+    """Each row's model, and how it was chosen."""
+    if choice is None and not table.find(_BEST):
+        present = [model for model in MODELS if all(map(table.find, _needed(model)))]
+        if len(present) == 1:
+            title = f"{MODELS[present[0]].title} (the only fit in the table)"
+            return np.full(len(faults), present[0]), title
+        if present:
+            raise GrbmixError(
+                f"{table.source} lacks {_BEST}: choose {' or '.join(present)} with "
+                "--spectral-model (spectral_model= in Python)"
+            )
+    if choice in MODELS:
+        return np.full(len(faults), choice), MODELS[choice].title
+    if not table.find(_BEST):
+        table.require([_BEST, *(x for model in MODELS for x in _needed(model))], "Fermi's hardness")
+    names = table.text(_BEST).str.lower().str.removeprefix("flnc_").to_numpy(dtype=str)
+    for name in set(names.tolist()) - set(MODELS):
+        known = name in MISSING_WORDS
+        faults[names == name] = "no spectral fit" if known else f"unknown spectral model {name!r}"
+    return names, "best-fitting model"
+
+
+def derive(table: Table, hardness: Hardness) -> Table:
+    """Add the ratio of each burst's photon model integrated over two bands."""
+    bands = hardness.bands(HARD_BAND, SOFT_BAND)
+    if np.min(bands) < _ENERGY_RANGE[0] or np.max(bands) > _ENERGY_RANGE[1]:
+        raise GrbmixError("Fermi's bands must lie between {} and {} keV".format(*_ENERGY_RANGE))
+    power = 0 if hardness.fluence == "photon" else 1
+    faults = table.no_faults()
+    chosen, title = _models(table, hardness.spectral_model, faults)
+    used = [name for name in MODELS if name in chosen]
+    table.require([x for name in used for x in _needed(name)], "Fermi's hardness")
+
+    ratio, error = np.full((2, len(faults)), np.nan)
+    for name in used:
+        model, rows = MODELS[name], chosen == name
+        parameters = []
+        for column in (f"flnc_{name}_{parameter}" for parameter in model.parameters):
+            values = table.numbers(column, default=_BREAK_SCALE)
+            is_energy = column.endswith(("epeak", "brken"))
+            table.blame(faults, column, values, rows & ~(values > (0 if is_energy else -np.inf)))
+            parameters.append(values)
+        rows &= faults == ""
+        fitted = np.array(parameters)[:, rows]
+        with np.errstate(all="ignore"):
+            (hard, hard_mean), (soft, soft_mean) = (
+                integrate(model, fitted, b, power) for b in bands
+            )
+            ratio[rows] = np.exp(hard - soft)
+    return table.with_hardness(ratio, error, faults, f"{hardness.describe(*bands)}, {title}")

@@ -1,0 +1,149 @@
+"""Files as tables: unpack them, and hand each format to its reader."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from grbmix.catalogs.headings import error_of, is_familiar, meaning
+from grbmix.catalogs.layout import LOOK_AHEAD, find_layout
+from grbmix.catalogs.table import Table, headings, without_empty_rows
+from grbmix.catalogs.text import read_text
+from grbmix.models.checks import GrbmixError
+
+MAX_BYTES = 4 << 30
+
+# By signature, because browsers often unpack a .gz file and keep its name.
+_OPENERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b\x08": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7z": lzma.open,
+}
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+_ASTROPY_FORMATS = {
+    **dict.fromkeys((".fits", ".fit", ".fts"), "fits"),
+    **dict.fromkeys((".vot", ".votable", ".xml"), "votable"),
+    ".ecsv": "ascii.ecsv",
+    ".tdat": "ascii.tdat",
+}
+_SIGNATURES = {b"SIMPLE  =": ".fits", b"<?xml": ".xml", b"# %ECSV": ".ecsv", b"<HEADER>": ".tdat"}
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a reader raises on a damaged file into one line that names the file."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise GrbmixError(f"cannot read {path.name}: it is not UTF-8 text; save it so") from None
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        raise GrbmixError(f"cannot read {path.name}: {cause}") from error
+
+
+def unpack(path: Path) -> tuple[bytes, str, str]:
+    """A file's contents, their suffix, and the SHA-256 of the file as it is stored."""
+    _check_size(path.stat().st_size)
+    data, suffix = path.read_bytes(), path.suffix.lower()
+    checksum = hashlib.sha256(data).hexdigest()
+    if suffix in (".gz", ".bz2", ".xz"):
+        suffix = Path(path.stem).suffix.lower()
+    if opener := _OPENERS.get(data[:3]):
+        with opener(io.BytesIO(data)) as stream:
+            unpacked = io.BytesIO()
+            while chunk := stream.read(1 << 24):
+                unpacked.write(chunk)
+                _check_size(unpacked.tell())
+        return unpacked.getvalue(), suffix, checksum
+    if suffix == ".zip":
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
+        if len(members) != 1:
+            raise GrbmixError(f"it holds {len(members)} files: unpack it, and give the folder")
+        _check_size(members[0].file_size)
+        return archive.read(members[0]), Path(members[0].filename).suffix.lower(), checksum
+    return data, suffix, checksum
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise GrbmixError(f"it is over the limit of {MAX_BYTES:,} bytes")
+
+
+def joint_checksum(checksums: Iterable[str]) -> str:
+    """One SHA-256 for a catalogue in several files: that of their checksums, one after another."""
+    return hashlib.sha256("".join(checksums).encode()).hexdigest()
+
+
+def read_table(path: Path, decimal: str | None = None) -> Table:
+    comments: tuple[str, ...] = ()
+    with reading(path):
+        data, suffix, checksum = unpack(path)
+        suffix = next((s for start, s in _SIGNATURES.items() if data.startswith(start)), suffix)
+        if suffix in _SPREADSHEETS:
+            frame = _read_spreadsheet(data)
+        elif suffix in _ASTROPY_FORMATS:
+            frame = _read_with_astropy(data, _ASTROPY_FORMATS[suffix])
+        else:
+            frame, comments = read_text(data, decimal)
+    return Table(without_empty_rows(frame), path.name, checksum, decimal, comments)
+
+
+def _read_spreadsheet(data: bytes) -> pd.DataFrame:
+    """The one sheet that holds a table, or the one among several that holds bursts."""
+    sheets = pd.read_excel(
+        io.BytesIO(data), sheet_name=None, header=None, dtype=object, engine="calamine"
+    )
+    tables = {}
+    for name, sheet in sheets.items():
+        sheet = sheet.dropna(how="all").dropna(how="all", axis=1)
+        head = sheet.head(LOOK_AHEAD).fillna("").to_numpy()
+        rows = [[str(cell).strip() for cell in row] for row in head]
+        if rows and (layout := find_layout(rows)):
+            body = sheet.iloc[layout.start :].set_axis(layout.labels, axis=1)
+            tables[name] = body.reset_index(drop=True).infer_objects()
+    tables = {name: t for name, t in tables.items() if any(map(is_familiar, t))} or tables
+    if not tables:
+        raise GrbmixError("no sheet holds a table of numbers")
+    if len(tables) > 1:
+        raise GrbmixError(
+            f"the sheets {', '.join(tables)} each hold a table: save the one you mean on its own"
+        )
+    return next(iter(tables.values()))
+
+
+def _read_with_astropy(data: bytes, form: str) -> pd.DataFrame:
+    from astropy.table import Table as AstropyTable
+
+    with warnings.catch_warnings():
+        # Archives' files bend their standards in ways that leave the numbers intact.
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("error", ".*multiple tables are present")
+        source = data.decode("utf-8-sig").splitlines() if "ascii" in form else io.BytesIO(data)
+        return from_astropy(AstropyTable.read(source, format=form))
+
+
+def from_astropy(table: Any) -> pd.DataFrame:
+    """The columns of an Astropy table that hold one value a row. A T90 keeps its unit."""
+    scalar = [name for name in table.colnames if len(table[name].shape) == 1]
+    table = table[scalar] if len(scalar) < len(table.colnames) else table
+    frame = table.to_pandas(index=False)
+    for name in frame.select_dtypes(include="object", exclude="str"):
+        frame[name] = frame[name].map(lambda cell: cell.decode() if type(cell) is bytes else cell)
+    units = {name: getattr(table[name], "unit", None) for name in scalar if "90" in name}
+    timed = {name: f"{name} ({unit})" for name, unit in units.items() if unit is not None}
+    renamed = {name: new for name, new in timed.items() if _changes_scale(name, new)}
+    return frame.set_axis(headings(renamed.get(name, name) for name in frame), axis=1)
+
+
+def _changes_scale(name: str, with_unit: str) -> bool:
+    return (error_of(name) or meaning(name)) != (error_of(with_unit) or meaning(with_unit))

@@ -1,0 +1,101 @@
+"""`load`: one call from any source to a stated, reproducible sample."""
+
+import os
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grbmix.catalogs import memory, missions, rows
+from grbmix.catalogs.options import (
+    FLUENCES,
+    SPECTRAL_MODELS,
+    Band,
+    Hardness,
+    Names,
+    Options,
+    as_band,
+    as_choice,
+    as_day,
+    as_names,
+)
+from grbmix.inference.sample import Sample
+from grbmix.models.checks import GrbmixError
+
+
+def load(
+    source: Any,
+    *,
+    columns: Names | None = None,
+    log: bool | Names | None = None,
+    error_columns: Names | None = None,
+    hard_band: Band | str | None = None,
+    soft_band: Band | str | None = None,
+    fluence: str | None = None,
+    spectral_model: str | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    exclude: Names | None = None,
+    decimal: str | None = None,
+) -> Sample:
+    """Read a sample, and record where it came from and which rows were left out.
+
+    Parameters
+    ----------
+    source
+        "batse" (bundled), "swift" or "fermi" (downloaded on first use); the path of a table or
+        of a folder of a mission's tables; a DataFrame, an Astropy table, an array or a `Sample`.
+    columns
+        The columns to fit, in order. By default T90 and hardness, or else every column of
+        numbers. An array's columns are x1, x2..., unless this names them all.
+    log
+        Whether to take log10: True, False, or a list of columns. By default, of a table's T90
+        and hardness only. Columns that hold logarithms are never logged again.
+    error_columns
+        The 1σ errors, a name for each fitted column ("" for none). By default, columns named
+        like x_err, x_error, err_x or e_x.
+    hard_band, soft_band
+        The bands of a mission's hardness ratio in keV, as (50, 300) or "50-300".
+    fluence
+        "energy" (the default) or, for Fermi, "photon".
+    spectral_model
+        "best" (the default), "plaw", "comp" or, for Fermi, "band" or "sbpl".
+    since, until
+        The first and the last day kept, in UTC, as "YYYY-MM-DD".
+    exclude
+        Names of rows to leave out.
+    decimal
+        "." or ",", for a table whose numbers do not show which it uses.
+    """
+    options = Options(
+        columns=as_names(columns),
+        log=bool(log) if isinstance(log, bool | np.bool_) else as_names(log),
+        error_columns=as_names(error_columns),
+        hardness=Hardness(
+            as_band(hard_band),
+            as_band(soft_band),
+            as_choice("fluence", fluence, FLUENCES),
+            as_choice("the spectral model", spectral_model, SPECTRAL_MODELS),
+        ),
+        since=as_day(since),
+        until=as_day(until),
+        exclude=as_names(exclude) or (),
+        decimal=as_choice("decimal", decimal, ".,"),
+    )
+    if isinstance(source, Sample):
+        if replace(options, exclude=()) != Options():
+            raise GrbmixError("a Sample takes only exclude=: load its source again for the rest")
+        return rows.without(source, options.exclude) if options.exclude else source
+
+    if isinstance(source, str) and source.lower() in missions.CATALOGUES:
+        table = missions.read_named(source.lower(), options)
+    elif isinstance(source, str | os.PathLike):
+        table = missions.read_path(Path(source).expanduser(), options)
+    elif in_memory := memory.as_table(source, options.decimal):
+        table = missions.complete(in_memory, options)
+    else:
+        missions.refuse_hardness("an array", options)
+        return memory.from_array(source, options)
+    return rows.to_sample(table, options)

@@ -1,0 +1,94 @@
+"""What a user can ask of `load`, checked once."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from grbmix.models.checks import GrbmixError
+
+type Band = tuple[float, float]
+"""Lowest and highest energy, in keV."""
+
+type Names = str | int | Iterable[str | int]
+
+FLUENCES = ("energy", "photon")
+SPECTRAL_MODELS = ("best", "plaw", "comp", "band", "sbpl")
+
+
+@dataclass(frozen=True)
+class Hardness:
+    """How to derive a hardness ratio. None leaves the choice to the instrument."""
+
+    hard_band: Band | None = None
+    soft_band: Band | None = None
+    fluence: str | None = None
+    spectral_model: str | None = None
+
+    def bands(self, hard: Band, soft: Band) -> tuple[Band, Band]:
+        """The hard and soft bands, given an instrument's defaults."""
+        hard, soft = self.hard_band or hard, self.soft_band or soft
+        if hard == soft or hard[0] < soft[0]:
+            raise GrbmixError(
+                f"the hard band ({band_name(hard)} keV) must lie above "
+                f"the soft band ({band_name(soft)} keV)"
+            )
+        return hard, soft
+
+    def describe(self, hard: Band, soft: Band) -> str:
+        """The definition that a sample carries."""
+        return f"({band_name(hard)})/({band_name(soft)}) keV {self.fluence or 'energy'} fluence"
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `load`, which documents them."""
+
+    columns: tuple[str, ...] | None = None
+    log: bool | tuple[str, ...] | None = None
+    error_columns: tuple[str, ...] | None = None
+    hardness: Hardness = Hardness()
+    since: date | None = None
+    until: date | None = None
+    exclude: tuple[str, ...] = ()
+    decimal: str | None = None
+
+
+def band_name(band: Band) -> str:
+    return f"{band[0]:g}-{band[1]:g}"
+
+
+def as_names(names: Names | None) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return (str(names),)
+    return tuple(str(name) for name in names)
+
+
+def as_band(band: str | Band | None) -> Band | None:
+    """Read (50, 300) or "50-300"."""
+    if band is None:
+        return None
+    try:
+        low, high = map(float, re.split("[-,:]", band) if isinstance(band, str) else band)
+    except (TypeError, ValueError):
+        raise GrbmixError(f"a band is two energies in keV, such as 50-300, not {band!r}") from None
+    if not 0 < low < high:
+        raise GrbmixError(f"a band runs from a positive energy up to a higher one, not {band!r}")
+    return low, high
+
+
+def as_day(day: str | date | None) -> date | None:
+    if day is None:
+        return None
+    try:
+        return date.fromisoformat(day.isoformat()[:10] if isinstance(day, date) else day)
+    except (TypeError, ValueError):
+        raise GrbmixError(f"write a date as YYYY-MM-DD, not {day!r}") from None
+
+
+def as_choice(name: str, value: str | None, choices: Iterable[str]) -> str | None:
+    if value is not None and value not in choices:
+        raise GrbmixError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    return value

@@ -1,0 +1,169 @@
+"""Which rows of a table are fitted: their names, the cuts, and the record of those left out."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_float_dtype
+
+from grbmix.catalogs.cells import MISSING_WORDS, as_text, holds_numbers
+from grbmix.catalogs.columns import name_column, read_columns
+from grbmix.catalogs.headings import key
+from grbmix.catalogs.options import Options
+from grbmix.catalogs.table import Table, numbered
+from grbmix.inference.sample import Provenance, Sample
+from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
+
+_DATE_COLUMNS = ("trigger_time", "trig_time_utc", "date", "time", "utc", "mjd")
+_MJD_ZERO = pd.Timestamp("1858-11-17")
+# 1990 to 2132. A spreadsheet's day numbers, years and mission seconds all fall outside.
+_MJD_RANGE = (47_892, 100_000)
+_SUMMARIES = ("total", "totals", "sum", "mean", "average", "median")
+_EXCLUDED = "excluded by name"
+
+
+def _names(table: Table) -> pd.Index:
+    label = name_column(table)
+    if label is None:
+        return pd.RangeIndex(len(table.frame))
+    column = table.frame[label]
+    names = as_text(column)
+    if is_float_dtype(column):
+        names = names.str.removesuffix(".0")
+    if key(label) == "triggernum":
+        names = names.str.lstrip("0")
+    if (blank := names == "").any():
+        names[blank] = [f"row {position}" for position in np.flatnonzero(blank)]
+    return pd.Index(names.array)
+
+
+def _days(table: Table, names: pd.Index) -> pd.Series:
+    """Each row's day in UTC, from a column of dates or MJDs, or else from a name like GRB080916C."""
+    label = table.find(*_DATE_COLUMNS)
+    aliases = table.text("name") if table.find("name") else pd.Series(names.astype(str))
+    digits = aliases.str.extract(r"^(?:GRB|4B|bn)?[ _]?(\d{6})(?:\D|\d{3}$|$)", expand=False)
+    from_names = pd.to_datetime(digits, format="%y%m%d", errors="coerce")
+    if label is None:
+        if from_names.isna().all():
+            raise GrbmixError(f"a date cut needs one of the columns {', '.join(_DATE_COLUMNS)}")
+        return from_names
+
+    column = table.frame[label]
+    if is_datetime64_any_dtype(column):
+        times = pd.to_datetime(column, utc=True).dt.tz_localize(None)
+    elif holds_numbers(column):
+        mjd = pd.Series(table.numbers(label))
+        times = _MJD_ZERO + pd.to_timedelta(mjd.where(mjd.between(*_MJD_RANGE)), unit="D")
+    else:
+        times = pd.to_datetime(as_text(column), format="ISO8601", errors="coerce", utc=True)
+        times = times.dt.tz_localize(None)
+    unread = as_text(column[times.isna()])
+    unread = unread[~unread.str.lower().isin(MISSING_WORDS) & (unread != label)]
+    if len(unread):
+        raise GrbmixError(
+            f"column {label} has {unread.iloc[0]!r}: a date cut needs YYYY-MM-DD or an MJD"
+        )
+    return times.dt.normalize().fillna(from_names)
+
+
+def _cut_dates(table: Table, names: pd.Index, options: Options, faults: np.ndarray) -> list[str]:
+    if not (options.since or options.until):
+        return []
+    days = _days(table, names)
+    faults[days.isna()] = "the date is missing"
+    cuts = []
+    if options.since:
+        faults[days < pd.Timestamp(options.since)] = f"before {options.since}"
+        cuts.append(f"since {options.since}")
+    if options.until:
+        faults[days > pd.Timestamp(options.until)] = f"after {options.until}"
+        cuts.append(f"until {options.until}")
+    return cuts
+
+
+def _named(wanted: tuple[str, ...], *spellings: pd.Index) -> np.ndarray:
+    """Which rows bear one of these names. Case, spaces and a leading GRB do not matter."""
+
+    def plain(names: pd.Index) -> pd.Index:
+        return names.astype(str).str.upper().str.replace(r"^(GRB|4B )|\s", "", regex=True)
+
+    targets, known = plain(pd.Index(wanted)), [plain(names) for names in spellings]
+    for name, target in zip(wanted, targets, strict=True):
+        if not any(target in names for names in known):
+            raise GrbmixError(f"cannot exclude {name}: no row has that name")
+    return np.any([names.isin(targets) for names in known], axis=0)
+
+
+def _dropped(names: list[object], reasons: list[str]) -> pd.DataFrame:
+    return pd.DataFrame({"name": list(map(str, names)), "reason": reasons}, dtype=str)
+
+
+def _screen(table: Table, options: Options, faults: np.ndarray) -> tuple[pd.Index, list[str]]:
+    """Unique row names and the cuts made. Rows that the cuts remove get their reason in `faults`."""
+    given = names = _names(table)
+    if not given.is_unique:
+        names = pd.Index(numbered(given.tolist()))
+        if table.is_catalogue:
+            shared = np.flatnonzero(given.duplicated(keep=False))
+            faults[shared[table.frame.take(shared).duplicated()]] = "repeats an earlier row"
+    cuts = _cut_dates(table, given, options, faults)
+    for row in range(max(len(names) - len(_SUMMARIES), 0), len(names)):
+        if key(str(given[row])) in _SUMMARIES:
+            faults[row] = "a summary of the other rows"
+    if options.exclude:
+        aliases = [pd.Index(table.text(x)) for x in ("name", "trigger_name") if table.find(x)]
+        faults[_named(options.exclude, names, given, *aliases)] = _EXCLUDED
+        cuts.append(f"without {', '.join(options.exclude)}")
+    return names, cuts
+
+
+def to_sample(table: Table, options: Options) -> Sample:
+    if table.frame.empty:
+        raise GrbmixError(f"{table.source} has no {'columns' if len(table.frame) else 'rows'}")
+    whole_number("the number of rows", len(table.frame), 1, MAX_ROWS)
+    faults = table.no_faults()
+    names, cuts = _screen(table, options, faults)
+    columns = read_columns(table, options, faults)
+    keep = faults == ""
+    if not keep.any():
+        commonest = pd.Series(faults).mode()[0]
+        raise GrbmixError(f"no row of {table.source} is left to fit: {commonest}")
+
+    values = np.column_stack([column.values[keep] for column in columns])
+    errors = None
+    if any(column.errors is not None for column in columns):
+        unknown = np.full(len(values), np.nan)
+        errors = np.column_stack([unknown if c.errors is None else c.errors[keep] for c in columns])
+    return Sample(
+        values=values,
+        names=names if keep.all() else names[keep],
+        columns=tuple(column.name for column in columns),
+        logged=tuple(column.logged for column in columns),
+        errors=errors,
+        dropped=_dropped(
+            [*names[~keep].tolist(), *(line[:40] for line in table.comments)],
+            [*faults[~keep], *("commented out" for _ in table.comments)],
+        ),
+        provenance=Provenance(
+            source=table.source,
+            checksum=table.checksum or hashlib.sha256(values.data).hexdigest(),
+            hardness=table.hardness,
+            cuts=(*cuts, *(column.note for column in columns if column.note)),
+        ),
+    )
+
+
+def without(sample: Sample, wanted: tuple[str, ...]) -> Sample:
+    """A sample less the named rows."""
+    out = _named(wanted, sample.names)
+    cuts = (*sample.provenance.cuts, f"without {', '.join(wanted)}")
+    dropped = _dropped(sample.names[out].tolist(), [_EXCLUDED] * out.sum())
+    return replace(
+        sample,
+        values=sample.values[~out],
+        names=sample.names[~out],
+        errors=None if sample.errors is None else sample.errors[~out],
+        dropped=pd.concat([sample.dropped, dropped], ignore_index=True),
+        provenance=replace(sample.provenance, cuts=cuts),
+    )

@@ -1,0 +1,140 @@
+"""Swift/BAT: the four tables of the BAT catalogue that give T90 and the fluences."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from grbmix.catalogs.columns import holding
+from grbmix.catalogs.files import joint_checksum, read_table
+from grbmix.catalogs.options import Band, Options, band_name
+from grbmix.catalogs.table import Table
+from grbmix.catalogs.uncertainty import in_quadrature
+from grbmix.models.checks import GrbmixError
+
+HARD_BAND: Band = (50, 100)
+SOFT_BAND: Band = (25, 50)
+BANDS: tuple[Band, ...] = (
+    (15, 25),
+    (25, 50),
+    (50, 100),
+    (100, 150),
+    (100, 350),
+    (15, 150),
+    (15, 350),
+)
+
+_GENERAL, _BEST = "summary_general.txt", "best_model.txt"
+_FLUENCES = {"plaw": "summary_pow_energy_fluence.txt", "comp": "summary_cutpow_energy_fluence.txt"}
+FILES = {
+    _GENERAL: "summary_general_info",
+    **dict.fromkeys([_BEST, *_FLUENCES.values()], "summary_T100"),
+}
+"""Each table, and its folder on the catalogue's site."""
+
+_TITLES = {"best": "best-fitting model", "plaw": "power law", "comp": "cutoff power law"}
+_SIGMAS_IN_90_PERCENT = 1.6448536
+_FAINTEST = 1e-20
+"""A fit that fails ends near 1e-28 erg/cm², and real fluences are above 1e-14."""
+
+
+def _role(path: Path) -> str:
+    return path.name.lower().split(".")[0] + ".txt"
+
+
+def is_part(path: Path) -> bool:
+    return _role(path) in FILES
+
+
+def parts_in(folder: Path) -> list[Path]:
+    """The catalogue's tables, side by side or in the site's own folders."""
+    places = [folder, *(folder / name for name in sorted(set(FILES.values())))]
+    return [p for place in places if place.is_dir() for p in sorted(place.iterdir()) if is_part(p)]
+
+
+def recognises(table: Table) -> bool:
+    return bool(table.find("grbname") and (table.find("trig_id") or not holding(table, "t90")))
+
+
+def _locate(given: Path, needed: list[str]) -> dict[str, Path]:
+    folder = given.parent.parent if given.parent.name in FILES.values() else given.parent
+    parts = parts_in(folder)
+    found = {}
+    for name in needed:
+        copies = [path for path in parts if _role(path) == name]
+        if len(copies) > 1:
+            raise GrbmixError(f"{folder} holds {len(copies)} copies of {name}: keep one")
+        found.update(dict.fromkeys([name], copies[0]) if copies else {})
+    if missing := [name for name in needed if name not in found]:
+        raise GrbmixError(f"Swift's catalogue also needs {', '.join(missing)} in {folder}")
+    return found
+
+
+def _aligned(table: Table, names: pd.Series) -> Table:
+    """The rows of another table for these bursts: blank where it has none."""
+    frame = table.frame
+    own = pd.Index(table.text(table.find("grbname") or table.labels[0]))
+    if not own.is_unique:
+        first = ~frame.duplicated().to_numpy()
+        frame, own = frame[first], own[first]
+        if len(twice := own[own.duplicated()]):
+            raise GrbmixError(f"{table.source} gives {twice[0]} twice, with different values")
+    return replace(table, frame=frame.set_axis(own).reindex(names.array).reset_index(drop=True))
+
+
+def _column(band: Band) -> str:
+    return f"{band[0]:g}_{band[1]:g}kev"
+
+
+def _relative_error(table: Table, band: Band) -> np.ndarray:
+    name = _column(band)
+    half_width = (table.numbers(f"{name}_hi") - table.numbers(f"{name}_low")) / 2
+    return half_width / _SIGMAS_IN_90_PERCENT / table.numbers(name)
+
+
+def _ratio(
+    table: Table, bands: tuple[Band, Band], rows: np.ndarray, faults: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One model's hardness and relative error. Faults are written for these `rows` only."""
+    table.require(map(_column, bands), "Swift's hardness")
+    hard, soft = fluences = [table.numbers(_column(band)) for band in bands]
+    for band, fluence in zip(bands, fluences, strict=True):
+        table.blame(faults, _column(band), fluence, rows & ~(fluence > 0))
+        # The catalogue writes a fluence of 1 erg/cm²/s where a fit returned nothing.
+        failed = (fluence < _FAINTEST) | (fluence > 1e-2)
+        faults[rows & failed & (faults == "")] = "the spectral fit failed"
+    with np.errstate(all="ignore"):
+        return hard / soft, in_quadrature(*(_relative_error(table, band) for band in bands))
+
+
+def read(given: Path, options: Options) -> Table:
+    """The general table with a hardness, from one of the files and the others beside it."""
+    hardness, choice = options.hardness, options.hardness.spectral_model or "best"
+    bands = hardness.bands(HARD_BAND, SOFT_BAND)
+    if hardness.fluence == "photon" or choice not in _TITLES:
+        raise GrbmixError("Swift's tables give energy fluences only, for the models plaw and comp")
+    if unknown := [band for band in bands if band not in BANDS]:
+        known = ", ".join(map(band_name, BANDS))
+        raise GrbmixError(f"Swift has no band {band_name(unknown[0])}: choose among {known} keV")
+
+    needed = list(FILES) if choice == "best" else [_GENERAL, _FLUENCES[choice]]
+    tables = {x: read_table(path, options.decimal) for x, path in _locate(given, needed).items()}
+    general = tables[_GENERAL]
+    general.require(["GRBname", "T90"], "Swift's durations")
+    names = general.text("GRBname")
+    curved = np.full(len(names), choice == "comp")
+    if choice == "best":
+        best = _aligned(tables[_BEST], names)
+        curved = (best.text(best.labels[-1]).str.upper() == "CPL").to_numpy()
+
+    faults = general.no_faults()
+    ratio, error = np.full((2, len(names)), np.nan)
+    for model, rows in (("plaw", ~curved), ("comp", curved)):
+        if rows.any():
+            fits = _aligned(tables[_FLUENCES[model]], names)
+            ratio[rows], error[rows] = (x[rows] for x in _ratio(fits, bands, rows, faults))
+    checksum = joint_checksum(table.checksum for table in tables.values())
+    joined = replace(general, source="Swift/BAT tables", checksum=checksum, is_catalogue=True)
+    definition = f"{hardness.describe(*bands)}, {_TITLES[choice]}"
+    return joined.with_hardness(ratio, error, faults, definition)

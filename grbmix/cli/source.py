@@ -1,0 +1,53 @@
+"""The arguments that say which data a command reads."""
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from grbmix.inference.sample import Sample
+
+_OPTIONS = (
+    *("columns", "log", "error_columns", "hard_band", "soft_band", "fluence", "spectral_model"),
+    *("since", "until", "exclude", "decimal"),
+)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", help="batse, swift, fermi, a table's file, or a folder of a mission's tables"
+    )
+    add = parser.add_argument_group("data").add_argument
+    add("--columns", type=_names, metavar="A,B", help="columns to fit (default: T90 and hardness)")
+    add(
+        "--log",
+        action=argparse.BooleanOptionalAction,
+        help="take log10 of every column, or of none (default: of T90 and hardness)",
+    )
+    add("--log-columns", dest="log", type=_names, metavar="A,B", help="take log10 of these only")
+    add("--error-columns", type=_names, metavar="A,B", help="1-sigma errors of the fitted columns")
+    add("--hard-band", metavar="KEV", help="the hardness ratio's numerator, such as 100-300")
+    add("--soft-band", metavar="KEV", help="its denominator, such as 50-100")
+    add("--fluence", choices=("energy", "photon"), help="photon is for Fermi (default: energy)")
+    add(
+        "--spectral-model",
+        choices=("best", "plaw", "comp", "band", "sbpl"),
+        help="the fit that gives Swift's or Fermi's hardness (default: each burst's best)",
+    )
+    add("--since", metavar="YYYY-MM-DD", help="first day kept")
+    add("--until", metavar="YYYY-MM-DD", help="last day kept")
+    add("--exclude", type=_names, action="extend", metavar="A,B", help="rows to leave out, by name")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file is ambiguous")
+
+
+def load_source(args: argparse.Namespace) -> "Sample":
+    from grbmix.catalogs.fetching import SITES, is_cached
+    from grbmix.catalogs.loading import load
+
+    if (name := args.source.lower()) in SITES and not is_cached(name):
+        print(f"Downloading the {name} catalogue, once...", file=sys.stderr)
+    return load(args.source, **{option: getattr(args, option) for option in _OPTIONS})
