@@ -48,7 +48,7 @@ def _fluence(table: Table, names: list[str], faults: np.ndarray) -> tuple[np.nda
 
 
 def derive(table: Table, hardness: Hardness) -> Table:
-    """Add the ratio of two bands' fluences. Channels count different photons: errors are independent."""
+    """Add the ratio of two bands' fluences, whose errors are taken as independent."""
     if hardness.fluence == "photon" or hardness.spectral_model not in (None, "best"):
         raise GrbmixError("BATSE's catalogue gives energy fluences only, with no spectral model")
     bands = hardness.bands(HARD_BAND, SOFT_BAND)
@@ -87,7 +87,7 @@ def _names_and_times(data: bytes) -> pd.DataFrame:
 
 
 def read_team_tables(files: list[Path]) -> Table:
-    """Join the duration table, the flux table in any number of parts, and the basic table if any."""
+    """Join the duration table, every part of the flux table, and the basic table if any."""
     readers = {
         "duration_table": lambda data: _records(data, (7,), _DURATIONS),
         "flux_table": lambda data: _records(data, (5, 4, 3, 3, 3), FLUENCES),

@@ -4,7 +4,7 @@ import numpy as np
 
 from grbmix.catalogs.cells import MISSING_WORDS
 from grbmix.catalogs.options import Band, Hardness
-from grbmix.catalogs.spectra import MODELS, integrate
+from grbmix.catalogs.spectra import MODELS, hardness_ratio
 from grbmix.catalogs.table import Table
 from grbmix.models.checks import GrbmixError
 
@@ -50,6 +50,23 @@ def _models(table: Table, choice: str | None, faults: np.ndarray) -> tuple[np.nd
     return names, "best-fitting model"
 
 
+def _fits(
+    table: Table, model: str, rows: np.ndarray, faults: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A model's parameters and their errors, (p, n). Faults are written for these `rows` only."""
+    parameters, errors = [], []
+    for name in MODELS[model].parameters:
+        column = f"flnc_{model}_{name}"
+        values = table.numbers(column, default=_BREAK_SCALE)
+        least = 0 if name in ("epeak", "brken", "brksc") else -np.inf
+        table.blame(faults, column, values, rows & ~(values > least))
+        unknown = 0 if name == "brksc" else np.nan
+        sides = [table.numbers(f"{column}_{side}_err", unknown) for side in ("pos", "neg")]
+        parameters.append(values)
+        errors.append(np.abs(sides).mean(axis=0))
+    return np.array(parameters), np.array(errors)
+
+
 def derive(table: Table, hardness: Hardness) -> Table:
     """Add the ratio of each burst's photon model integrated over two bands."""
     bands = hardness.bands(HARD_BAND, SOFT_BAND)
@@ -63,18 +80,10 @@ def derive(table: Table, hardness: Hardness) -> Table:
 
     ratio, error = np.full((2, len(faults)), np.nan)
     for name in used:
-        model, rows = MODELS[name], chosen == name
-        parameters = []
-        for column in (f"flnc_{name}_{parameter}" for parameter in model.parameters):
-            values = table.numbers(column, default=_BREAK_SCALE)
-            is_energy = column.endswith(("epeak", "brken"))
-            table.blame(faults, column, values, rows & ~(values > (0 if is_energy else -np.inf)))
-            parameters.append(values)
+        rows = chosen == name
+        parameters, errors = _fits(table, name, rows, faults)
         rows &= faults == ""
-        fitted = np.array(parameters)[:, rows]
-        with np.errstate(all="ignore"):
-            (hard, hard_mean), (soft, soft_mean) = (
-                integrate(model, fitted, b, power) for b in bands
-            )
-            ratio[rows] = np.exp(hard - soft)
+        ratio[rows], error[rows] = hardness_ratio(
+            MODELS[name], parameters[:, rows], errors[:, rows], bands, power
+        )
     return table.with_hardness(ratio, error, faults, f"{hardness.describe(*bands)}, {title}")

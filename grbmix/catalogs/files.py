@@ -86,7 +86,10 @@ def joint_checksum(checksums: Iterable[str]) -> str:
 
 def read_table(path: Path, decimal: str | None = None) -> Table:
     comments: tuple[str, ...] = ()
-    with reading(path):
+    with reading(path), warnings.catch_warnings():
+        # Archives and spreadsheets bend their standards in ways that leave the numbers intact.
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("error", ".*multiple tables are present")
         data, suffix, checksum = unpack(path)
         suffix = next((s for start, s in _SIGNATURES.items() if data.startswith(start)), suffix)
         if suffix in _SPREADSHEETS:
@@ -124,12 +127,8 @@ def _read_spreadsheet(data: bytes) -> pd.DataFrame:
 def _read_with_astropy(data: bytes, form: str) -> pd.DataFrame:
     from astropy.table import Table as AstropyTable
 
-    with warnings.catch_warnings():
-        # Archives' files bend their standards in ways that leave the numbers intact.
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("error", ".*multiple tables are present")
-        source = data.decode("utf-8-sig").splitlines() if "ascii" in form else io.BytesIO(data)
-        return from_astropy(AstropyTable.read(source, format=form))
+    source = data.decode("utf-8-sig").splitlines() if "ascii" in form else io.BytesIO(data)
+    return from_astropy(AstropyTable.read(source, format=form))
 
 
 def from_astropy(table: Any) -> pd.DataFrame:

@@ -37,9 +37,10 @@ def complete(table: Table, options: Options) -> Table:
                 if options.columns is None and not holding(table, "t90"):
                     table.require(["t90"], "a burst's duration")
                 return mission.derive(table, options.hardness)
-    if swift.recognises(table) and options.columns is None and not has_own:
+    if swift.recognises(table) and options.columns is None and not holding(table, "hr"):
+        lacking = " and ".join(name for name in ("t90", "hr") if not holding(table, name))
         raise GrbmixError(
-            f"{table.source} lacks t90 or hr. Swift's come from a folder that holds "
+            f"{table.source} lacks {lacking}. Swift's come from a folder that holds "
             f"{', '.join(swift.FILES)}; to fit other columns, choose them with --columns"
         )
     refuse_hardness(table.source, options)

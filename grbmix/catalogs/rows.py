@@ -39,7 +39,7 @@ def _names(table: Table) -> pd.Index:
 
 
 def _days(table: Table, names: pd.Index) -> pd.Series:
-    """Each row's day in UTC, from a column of dates or MJDs, or else from a name like GRB080916C."""
+    """Each row's day in UTC, from a column of dates or MJDs, or a name like GRB080916C."""
     label = table.find(*_DATE_COLUMNS)
     aliases = table.text("name") if table.find("name") else pd.Series(names.astype(str))
     digits = aliases.str.extract(r"^(?:GRB|4B|bn)?[ _]?(\d{6})(?:\D|\d{3}$|$)", expand=False)
@@ -100,7 +100,7 @@ def _dropped(names: list[object], reasons: list[str]) -> pd.DataFrame:
 
 
 def _screen(table: Table, options: Options, faults: np.ndarray) -> tuple[pd.Index, list[str]]:
-    """Unique row names and the cuts made. Rows that the cuts remove get their reason in `faults`."""
+    """Unique row names, and the cuts made. Rows that are cut get their reason in `faults`."""
     given = names = _names(table)
     if not given.is_unique:
         names = pd.Index(numbered(given.tolist()))

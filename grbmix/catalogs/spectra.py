@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from grbmix.catalogs.options import Band
+from grbmix.catalogs.uncertainty import in_quadrature
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
@@ -69,17 +70,15 @@ MODELS = {
 }
 
 
-def integrate(
-    model: PhotonModel, parameters: np.ndarray, band: Band, power: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """ln ∫ E^power N(E) dE over the band, and the mean of ln E under that integrand.
+def log_fluence(model: PhotonModel, parameters: np.ndarray, band: Band, power: int) -> np.ndarray:
+    """ln ∫ E^power N(E) dE over the band, (n,), for `parameters` of shape (p, n).
 
-    `parameters` is (p, n) and both results are (n,). Power 0 counts photons, and 1 their energy.
-    The rule is Gauss-Legendre in ln E, on each side of the break, so no panel holds a kink.
+    Power 0 counts photons, and 1 their energy. The rule is Gauss-Legendre in ln E, on each side
+    of the break, so that no panel holds a kink.
     """
     columns = parameters[:, :, None]
     low, high = np.log(band)
-    middle = np.full(columns.shape[1:], (low + high) / 2)
+    middle = np.full((1, 1), (low + high) / 2)
     if model.bend:
         bend = np.log(model.bend(*columns))
         middle = np.where((low < bend) & (bend < high), bend, middle)
@@ -88,6 +87,31 @@ def integrate(
     weights = np.hstack([(middle - low) * _WEIGHTS, (high - middle) * _WEIGHTS]) / 2
     exponent = model.log_density(log_e, *columns) + (power + 1) * log_e
     peak = exponent.max(axis=1, keepdims=True)
-    terms = weights * np.exp(exponent - peak)
-    total = terms.sum(axis=1)
-    return np.log(total) + peak[:, 0], (terms * log_e).sum(axis=1) / total
+    return np.log((weights * np.exp(exponent - peak)).sum(axis=1)) + peak[:, 0]
+
+
+def hardness_ratio(
+    model: PhotonModel,
+    parameters: np.ndarray,
+    errors: np.ndarray,
+    bands: tuple[Band, Band],
+    power: int = 1,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ratio of the hard band's fluence to the soft band's, and its relative error.
+
+    The parameters' `errors`, (p, n), are carried over to first order, as if independent.
+    """
+
+    def log_ratio(at: np.ndarray) -> np.ndarray:
+        return log_fluence(model, at, bands[0], power) - log_fluence(model, at, bands[1], power)
+
+    with np.errstate(all="ignore"):
+        centre = log_ratio(parameters)
+        error = np.zeros_like(centre)
+        for position in np.flatnonzero(errors.any(axis=1)):
+            moved = parameters.copy()
+            step = 1e-6 * np.maximum(1, np.abs(parameters[position]))
+            moved[position] += step
+            slope = np.abs(log_ratio(moved) - centre) / step
+            error = in_quadrature(error, slope * errors[position])
+        return np.exp(centre), error

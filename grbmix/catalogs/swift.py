@@ -9,6 +9,7 @@ import pandas as pd
 from grbmix.catalogs.columns import holding
 from grbmix.catalogs.files import joint_checksum, read_table
 from grbmix.catalogs.options import Band, Options, band_name
+from grbmix.catalogs.spectra import MODELS, hardness_ratio
 from grbmix.catalogs.table import Table
 from grbmix.catalogs.uncertainty import in_quadrature
 from grbmix.models.checks import GrbmixError
@@ -35,8 +36,8 @@ FILES = {
 
 _TITLES = {"best": "best-fitting model", "plaw": "power law", "comp": "cutoff power law"}
 _SIGMAS_IN_90_PERCENT = 1.6448536
-_FAINTEST = 1e-20
-"""A fit that fails ends near 1e-28 erg/cm², and real fluences are above 1e-14."""
+_PLAUSIBLE = (1e-20, 1e-2)
+"""Fluences in erg/cm². A fit that fails ends far below, or is written as a flux of exactly 1."""
 
 
 def _role(path: Path) -> str:
@@ -65,7 +66,8 @@ def _locate(given: Path, needed: list[str]) -> dict[str, Path]:
         copies = [path for path in parts if _role(path) == name]
         if len(copies) > 1:
             raise GrbmixError(f"{folder} holds {len(copies)} copies of {name}: keep one")
-        found.update(dict.fromkeys([name], copies[0]) if copies else {})
+        if copies:
+            found[name] = copies[0]
     if missing := [name for name in needed if name not in found]:
         raise GrbmixError(f"Swift's catalogue also needs {', '.join(missing)} in {folder}")
     return found
@@ -93,19 +95,38 @@ def _relative_error(table: Table, band: Band) -> np.ndarray:
     return half_width / _SIGMAS_IN_90_PERCENT / table.numbers(name)
 
 
+def _power_law_error(table: Table, bands: tuple[Band, Band]) -> np.ndarray:
+    """The relative error of a power law's hardness, which its index alone decides.
+
+    In a band around x = ln E, var(ln fluence) = a + b x + var(index) x². So three bands' errors
+    give the index's error, which the fluence tables do not list.
+    """
+    probes = ((15, 25), (25, 50), (100, 150))
+    x = np.log(probes).mean(axis=1)
+    variances = np.array([_relative_error(table, band) ** 2 for band in probes])
+    slopes = np.diff(variances, axis=0) / np.diff(x)[:, None]
+    index_error = np.sqrt((slopes[1] - slopes[0]) / (x[2] - x[0]))
+    # From one octave to the next, energy fluence grows by 2^(index + 2).
+    index = np.log2(table.numbers(_column(HARD_BAND)) / table.numbers(_column(SOFT_BAND))) - 2
+    return hardness_ratio(MODELS["plaw"], index[None], index_error[None], bands)[1]
+
+
 def _ratio(
-    table: Table, bands: tuple[Band, Band], rows: np.ndarray, faults: np.ndarray
+    table: Table, model: str, bands: tuple[Band, Band], rows: np.ndarray, faults: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One model's hardness and relative error. Faults are written for these `rows` only."""
+    """One model's hardness and relative error in these `rows`, and their faults."""
     table.require(map(_column, bands), "Swift's hardness")
     hard, soft = fluences = [table.numbers(_column(band)) for band in bands]
     for band, fluence in zip(bands, fluences, strict=True):
         table.blame(faults, _column(band), fluence, rows & ~(fluence > 0))
-        # The catalogue writes a fluence of 1 erg/cm²/s where a fit returned nothing.
-        failed = (fluence < _FAINTEST) | (fluence > 1e-2)
+        failed = (fluence < _PLAUSIBLE[0]) | (fluence > _PLAUSIBLE[1])
         faults[rows & failed & (faults == "")] = "the spectral fit failed"
     with np.errstate(all="ignore"):
-        return hard / soft, in_quadrature(*(_relative_error(table, band) for band in bands))
+        error = in_quadrature(*(_relative_error(table, band) for band in bands))
+        if model == "plaw":
+            exact = _power_law_error(table, bands)
+            error = np.where(np.isnan(exact), error, exact)
+        return (hard / soft)[rows], error[rows]
 
 
 def read(given: Path, options: Options) -> Table:
@@ -133,7 +154,7 @@ def read(given: Path, options: Options) -> Table:
     for model, rows in (("plaw", ~curved), ("comp", curved)):
         if rows.any():
             fits = _aligned(tables[_FLUENCES[model]], names)
-            ratio[rows], error[rows] = (x[rows] for x in _ratio(fits, bands, rows, faults))
+            ratio[rows], error[rows] = _ratio(fits, model, bands, rows, faults)
     checksum = joint_checksum(table.checksum for table in tables.values())
     joined = replace(general, source="Swift/BAT tables", checksum=checksum, is_catalogue=True)
     definition = f"{hardness.describe(*bands)}, {_TITLES[choice]}"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from grbmix.catalogs import cells
-from grbmix.catalogs.headings import key, meaning
+from grbmix.catalogs.headings import error_of, key, meaning
 from grbmix.models.checks import GrbmixError
 
 
@@ -58,7 +58,7 @@ class Table:
         return cells.as_text(self.frame[self.find(name)])
 
     def blame(self, faults: np.ndarray, name: str, values: np.ndarray, bad: np.ndarray) -> None:
-        """Write into `faults` what is wrong with a column's `bad` rows, unless they have a fault."""
+        """Write what is wrong with a column's `bad` rows into `faults`, where that is empty."""
         rows = np.flatnonzero(bad)
         rows = rows[faults[rows] == ""]
         if len(rows):
@@ -75,7 +75,7 @@ class Table:
         faults[(faults == "") & ~(np.isfinite(ratio) & (ratio > 0))] = "the hardness is not finite"
         ratio = np.where(faults == "", ratio, np.nan)
         derived = pd.DataFrame({"hr": ratio, "hr_error": ratio * relative_error}, self.frame.index)
-        stale = [label for label in self.labels if key(label) in ("hr", "hrerr", "hrerror")]
+        stale = [label for label in self.labels if (error_of(label) or meaning(label)).quantity == "hr"]
         frame = pd.concat(
             [self.frame.drop(columns=stale) if stale else self.frame, derived], axis=1
         )

@@ -45,6 +45,7 @@ def _head(data: bytes) -> tuple[list[str], list[int], str]:
 
 
 def _sniff(lines: list[str], comment: str) -> tuple[str, Layout]:
+    """The first separator that makes a table of these lines."""
     for separator in _SEPARATORS:
         if separator not in (_SPACES, _ONE_COLUMN) and not mode(
             separator in line for line in reversed(lines[-7:])
@@ -54,6 +55,8 @@ def _sniff(lines: list[str], comment: str) -> tuple[str, Layout]:
         exact = separator in (_SPACES, _ONE_COLUMN)
         if layout := find_layout(rows, _split(comment, separator), exact):
             return separator, layout
+    if len(lines) == 1:
+        raise GrbmixError("it has no rows of numbers")
     raise GrbmixError(
         f"found no header with rows of numbers under it, cell for cell; it begins "
         f"{' and then '.join(repr(line[:60]) for line in lines[:2])}"
