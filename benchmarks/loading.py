@@ -67,6 +67,9 @@ def missions(folder: Path, scratch: Path) -> Iterator[Case]:
 
     dump = scratch / "fermigbrst.tdat"
     sample = pd.read_csv(folder / "fermi/gbmburstcatalog.csv.zip", nrows=1000)
+    # Astropy writes neither long names nor 64-bit integers to this format.
+    sample = sample[[name for name in sample if len(name) < 24]]
+    sample = sample.astype(dict.fromkeys(sample.select_dtypes("integer"), float))
     Table.from_pandas(sample).write(dump, format="ascii.tdat")
     yield "Fermi as TDAT, 1000 rows", dump, partial(Table.read, dump, format="ascii.tdat")
 

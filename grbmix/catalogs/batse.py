@@ -8,7 +8,7 @@ import pandas as pd
 
 from grbmix.catalogs.files import joint_checksum, reading, unpack
 from grbmix.catalogs.options import Band, Hardness, band_name
-from grbmix.catalogs.table import Table
+from grbmix.catalogs.table import Table, from_frame
 from grbmix.catalogs.uncertainty import in_quadrature
 from grbmix.models.checks import GrbmixError
 
@@ -106,7 +106,7 @@ def read_team_tables(files: list[Path]) -> Table:
         elif kind != "basic_table":
             raise GrbmixError(f"BATSE's own tables need {kind}.txt in the same folder")
     frame = pd.concat(tables, axis=1, sort=True).reset_index(names="trigger_num")
-    return Table(frame, "BATSE team tables", joint_checksum(checksums))
+    return Table(from_frame(frame), "BATSE team tables", joint_checksum(checksums))
 
 
 def _one_row_a_trigger(frame: pd.DataFrame, kind: str) -> pd.DataFrame:

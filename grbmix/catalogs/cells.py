@@ -1,16 +1,21 @@
-"""Cells as numbers, and why a cell is not one."""
+"""Cells as numbers, and why a cell is not one. A column is an Arrow array of numbers or text."""
 
 import re
+from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_any_real_numeric_dtype
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from grbmix.models.checks import GrbmixError
 
 MISSING_WORDS = frozenset({"", "n/a", "na", "nan", "null", "none", "-", "--", "---", "#n/a", "?"})
 NULL_CODES = (-999.0, -9999.0, -99999.0)
 
+_MISSING = pa.array([case(word) for word in MISSING_WORDS for case in (str.lower, str.upper)])
+_NULL = pa.scalar(None, pa.string())
 _SPACES = " \u00a0\u202f'"
 
 
@@ -21,7 +26,6 @@ def _grammar(decimal: str, thousands: str) -> str:
 
 _NUMBER = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
-_PLAIN_NUMBER = r"[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?"
 _LIMIT = re.compile(r"[<>~≤≥≈≲≳]")
 
 
@@ -30,40 +34,63 @@ def is_number(cell: str) -> bool:
     return _ANY_NUMBER.fullmatch(cell) is not None
 
 
-def as_text(column: pd.Series) -> pd.Series:
-    """The cells without padding; blank where missing."""
-    return column.astype(str).fillna("").str.strip()
+def is_text(column: pa.ChunkedArray) -> bool:
+    return column.type in (pa.string(), pa.large_string())
 
 
-def holds_numbers(column: pd.Series) -> bool:
-    """Whether most of the cells that say anything are numbers or limits."""
-    if is_any_real_numeric_dtype(column):
-        return bool(column.notna().any())
-    cells = as_text(column.dropna().head(1000))
-    cells = cells[~cells.str.lower().isin(MISSING_WORDS)]
-    return 2 * sum(is_number(cell) or bool(_LIMIT.match(cell)) for cell in cells) > len(cells)
+def trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells as text without padding; blank where missing."""
+    text = column if is_text(column) else column.cast(pa.string())
+    return pc.utf8_trim_whitespace(text.fill_null("") if text.null_count else text)
 
 
-def numbers(frame: pd.DataFrame, label: str, decimal: str | None) -> np.ndarray:
+def as_text(column: pa.ChunkedArray) -> pd.Series:
+    return pd.Series(pd.array(trimmed(column), dtype="str"), copy=False)
+
+
+def holds_numbers(column: pa.ChunkedArray) -> bool:
+    """Whether at least half of the cells that say anything are numbers or limits."""
+    if not is_text(column):
+        return column.null_count < len(column)
+    for part in (column[:200], column):
+        text = trimmed(part)
+        said = text.filter(pc.invert(pc.is_in(text, _MISSING)))[:200].to_pylist()
+        if said:
+            return 2 * sum(is_number(x) or bool(_LIMIT.match(x)) for x in said) >= len(said)
+    return False
+
+
+def numbers(table: pa.Table, label: str, decimal: str | None) -> np.ndarray:
     """A column as floats: NaN for blanks, null codes, limits, infinities and other text."""
-    column = frame[label]
-    if is_any_real_numeric_dtype(column):
-        values = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
-    else:
-        values = _parse(as_text(column), frame, decimal)
-    values[np.isinf(values) | np.isin(values, NULL_CODES)] = np.nan
-    return values
+    column = table[label]
+    if not is_text(column):
+        values = column.to_numpy().astype(float)
+    elif decimal == "," or (values := _parse_plain(column)) is None:
+        cells = as_text(column).rename(label)
+        values = _parse(cells, decimal or _decimal_mark(cells, table.columns))
+    unreal = np.isinf(values)
+    for code in NULL_CODES:
+        unreal |= values == code
+    return np.where(unreal, np.nan, values)
 
 
-def _parse(cells: pd.Series, frame: pd.DataFrame, decimal: str | None) -> np.ndarray:
-    plain = cells.str.fullmatch(_PLAIN_NUMBER).to_numpy()
-    if decimal == "," or not MISSING_WORDS.issuperset(map(str.lower, cells[~plain].unique())):
-        decimal = decimal or _decimal_mark(cells, frame)
-        plain = cells.str.fullmatch(_NUMBER[decimal]).to_numpy()
-        cells = cells.str.replace(rf"[^-+−0-9eE{decimal}]", "", regex=True)
-        cells = cells.str.replace(",", ".").str.replace("−", "-")
-    values = np.full(len(cells), np.nan)
-    values[plain] = cells[plain].astype("float64[pyarrow]").to_numpy()
+def _parse_plain(column: pa.ChunkedArray) -> np.ndarray | None:
+    """The quick way, for a column that holds only blanks and numbers as programs write them."""
+    text = pc.ascii_trim_whitespace(column)
+    missing = pc.is_in(text, _MISSING)
+    if pc.any(missing).as_py():
+        text = pc.if_else(missing, _NULL, text)
+    try:
+        return text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def _parse(cells: pd.Series, decimal: str) -> np.ndarray:
+    readable = cells.str.fullmatch(_NUMBER[decimal]).to_numpy()
+    cells = cells[readable].str.replace(rf"[^-+−0-9eE{decimal}]", "", regex=True)
+    values = np.full(len(readable), np.nan)
+    values[readable] = cells.str.replace(",", ".").str.replace("−", "-").astype("float64[pyarrow]")
     return values
 
 
@@ -74,15 +101,17 @@ def _needs(decimal: str, cells: pd.Series) -> pd.Series:
     return cells[cells.str.fullmatch(_NUMBER[decimal]) & ~cells.str.fullmatch(_NUMBER[other])]
 
 
-def _decimal_mark(cells: pd.Series, frame: pd.DataFrame) -> str:
+def _decimal_mark(cells: pd.Series, columns: Iterable[pa.ChunkedArray]) -> str:
     """The mark that the table's own numbers prove: 1,234 alone could be either."""
-    numeric = cells[cells.str.fullmatch(_ANY_NUMBER.pattern)]
+    if not cells.str.contains(",", regex=False).any():
+        return "."
+    numeric = cells[cells.str.fullmatch(f"(?:{_ANY_NUMBER.pattern})")]
     has_comma = numeric.str.contains(",", regex=False)
     if not has_comma.any():
         return "."
     pointed = numeric[~has_comma & numeric.str.contains(".", regex=False)]
-    others = (as_text(frame[label]) for label in frame.select_dtypes(exclude="number"))
-    for witness in (numeric, *filter(holds_numbers, others)):
+    others = (as_text(column) for column in columns if is_text(column) and holds_numbers(column))
+    for witness in chain([numeric], others):
         if len(_needs(",", witness)):
             if pointed.empty and _needs(".", numeric).empty:
                 return ","
@@ -96,22 +125,22 @@ def _decimal_mark(cells: pd.Series, frame: pd.DataFrame) -> str:
     )
 
 
-def why_unusable(column: pd.Series, values: np.ndarray) -> list[str]:
+def why_unusable(label: str, column: pa.ChunkedArray, values: np.ndarray) -> np.ndarray:
     """The reason against each of these cells, which are not numbers or are not positive."""
-    return [
-        f"{column.name} {_fault(cell, value)}"
-        for cell, value in zip(column.tolist(), values.tolist(), strict=True)
-    ]
+    text = trimmed(column).combine_chunks().dictionary_encode()
+    kinds = text.indices.to_numpy()
+    examples = np.empty(len(text.dictionary))
+    examples[kinds] = values
+    pairs = zip(text.dictionary.to_pylist(), examples, strict=True)
+    return np.array([f"{label} {_fault(*pair)}" for pair in pairs], dtype=object)[kinds]
 
 
-def _fault(cell: object, value: float) -> str:
+def _fault(text: str, value: float) -> str:
     if value <= 0:
         return f"is {value:g}, not positive"
-    text = "" if cell is pd.NA else str(cell).strip()
-    if text.lower() in MISSING_WORDS:
+    is_code = re.split("[.,]", text)[0] in (f"{code:.0f}" for code in NULL_CODES)
+    if is_code or text.lower() in MISSING_WORDS:
         return "is missing"
     if _LIMIT.match(text):
         return f"is {text}, a limit or an estimate"
-    if text.split(".")[0] in (f"{code:.0f}" for code in NULL_CODES):
-        return "is missing"
     return f"is {text[:40]!r}, not a finite number"

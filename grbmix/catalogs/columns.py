@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grbmix.catalogs.cells import holds_numbers
+from grbmix.catalogs.cells import trimmed
 from grbmix.catalogs.headings import NAME_KEYS, Heading, error_of, key, meaning, says_error
 from grbmix.catalogs.options import Options
 from grbmix.catalogs.table import Table
@@ -59,12 +59,12 @@ def _resolve(table: Table, name: str) -> str:
 def name_column(table: Table) -> str | None:
     """The column that names the rows: one called so, or a first column of text."""
     first = table.labels[0]
-    if label := table.find(*NAME_KEYS):
-        if table.frame[label].notna().any():
-            return label
-    elif not meaning(first).is_burst and not holds_numbers(table.frame[first]):
-        return first
-    return None
+    label = table.find(*NAME_KEYS)
+    if label is None and not meaning(first).is_burst and not table.holds_numbers(first):
+        label = first
+    if label == "Unnamed: 0" and not trimmed(table.data[label][:1])[0].as_py():
+        return None
+    return label
 
 
 def _error_columns(table: Table, label: str) -> list[str]:
@@ -81,25 +81,26 @@ def _error_columns(table: Table, label: str) -> list[str]:
     return [other for other, _ in found if len(found) == 1 or re.findall(r"\d+", other) == digits]
 
 
-def _choose(table: Table, options: Options) -> list[str]:
+def _choose(table: Table, options: Options) -> tuple[list[str], list[str]]:
+    """The columns to fit, and those passed over only because they do not hold numbers."""
     if options.columns is not None:
         labels = [_resolve(table, name) for name in options.columns]
         if len(set(labels)) < len(labels):
             raise GrbmixError(f"a column is chosen twice in {_listed(labels)}")
-        return labels
+        return labels, []
     durations, ratios = holding(table, "t90"), holding(table, "hr")
     if durations and ratios:
-        return [_only(table, durations, "t90"), _only(table, ratios, "hr")]
+        return [_only(table, durations, "t90"), _only(table, ratios, "hr")], []
 
     quantities = {meaning(label).quantity for label in table.labels}
     given_errors = [_resolve(table, name) for name in options.error_columns or () if name]
-    labels = [
+    candidates = [
         label
         for label in table.labels
         if not (key(label) in NAME_KEYS or says_error(label) or label in given_errors)
         and not ((stem := error_of(label)) and stem.quantity in quantities)
-        and holds_numbers(table.frame[label])
     ]
+    labels = list(filter(table.holds_numbers, candidates))
     if not labels:
         raise GrbmixError(f"{table.source} has no column of numbers among {_listed(table.labels)}")
     if durations and len(labels) > 1 and not isinstance(options.log, tuple):
@@ -107,7 +108,7 @@ def _choose(table: Table, options: Options) -> list[str]:
             f"{table.source} has {durations[0]} but lacks a hardness ratio, hr: "
             f"add it, or {_HOW_TO_CHOOSE} among {_listed(labels)}"
         )
-    return labels
+    return labels, [x for x in candidates if x not in labels and not x.startswith("Unnamed: ")]
 
 
 def _looks_logged(values: np.ndarray) -> bool:
@@ -161,9 +162,11 @@ def _read(
     )
 
 
-def read_columns(table: Table, options: Options, faults: np.ndarray) -> list[Column]:
-    """The fitted columns. Why a row is unusable is written into `faults`."""
-    labels = _choose(table, options)
+def read_columns(
+    table: Table, options: Options, faults: np.ndarray
+) -> tuple[list[Column], list[str]]:
+    """The fitted columns, and notes on them. Why a row is unusable is written into `faults`."""
+    labels, textual = _choose(table, options)
     whole_number("the number of columns", len(labels), 1, MAX_COLUMNS)
 
     if options.error_columns is None:
@@ -188,10 +191,11 @@ def read_columns(table: Table, options: Options, faults: np.ndarray) -> list[Col
         for label, error_labels in zip(labels, errors, strict=True)
     ]
     if len({column.name for column in columns}) < len(columns):
-        return [replace(c, name=label) for c, label in zip(columns, labels, strict=True)]
+        columns = [replace(c, name=label) for c, label in zip(columns, labels, strict=True)]
     if any(c.name == "t90" and not c.logged and _looks_logged(c.values) for c in columns):
-        return [_as_logarithms(column) for column in columns]
-    return columns
+        columns = [_as_logarithms(column) for column in columns]
+    notes = [column.note for column in columns if column.note]
+    return columns, notes + [f"not numbers, so not fitted: {_listed(textual)}"] * bool(textual)
 
 
 def _as_logarithms(column: Column) -> Column:

@@ -12,11 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from grbmix.catalogs.headings import error_of, is_familiar, meaning
 from grbmix.catalogs.layout import LOOK_AHEAD, find_layout
-from grbmix.catalogs.table import Table, headings, without_empty_rows
+from grbmix.catalogs.table import Table, from_frame, headings, without_empty_rows
 from grbmix.catalogs.text import read_text
 from grbmix.models.checks import GrbmixError
 
@@ -85,7 +87,7 @@ def joint_checksum(checksums: Iterable[str]) -> str:
 
 
 def read_table(path: Path, decimal: str | None = None) -> Table:
-    comments: tuple[str, ...] = ()
+    skipped: list[tuple[str, str]] = []
     with reading(path), warnings.catch_warnings():
         # Archives and spreadsheets bend their standards in ways that leave the numbers intact.
         warnings.simplefilter("ignore")
@@ -93,12 +95,12 @@ def read_table(path: Path, decimal: str | None = None) -> Table:
         data, suffix, checksum = unpack(path)
         suffix = next((s for start, s in _SIGNATURES.items() if data.startswith(start)), suffix)
         if suffix in _SPREADSHEETS:
-            frame = _read_spreadsheet(data)
+            cells = from_frame(_read_spreadsheet(data))
         elif suffix in _ASTROPY_FORMATS:
-            frame = _read_with_astropy(data, _ASTROPY_FORMATS[suffix])
+            cells = _read_with_astropy(data, _ASTROPY_FORMATS[suffix])
         else:
-            frame, comments = read_text(data, decimal)
-    return Table(without_empty_rows(frame), path.name, checksum, decimal, comments)
+            cells, skipped = read_text(data, decimal)
+    return Table(without_empty_rows(cells), path.name, checksum, decimal, tuple(skipped))
 
 
 def _read_spreadsheet(data: bytes) -> pd.DataFrame:
@@ -124,25 +126,30 @@ def _read_spreadsheet(data: bytes) -> pd.DataFrame:
     return next(iter(tables.values()))
 
 
-def _read_with_astropy(data: bytes, form: str) -> pd.DataFrame:
+def _read_with_astropy(data: bytes, form: str) -> pa.Table:
     from astropy.table import Table as AstropyTable
 
     source = data.decode("utf-8-sig").splitlines() if "ascii" in form else io.BytesIO(data)
     return from_astropy(AstropyTable.read(source, format=form))
 
 
-def from_astropy(table: Any) -> pd.DataFrame:
-    """The columns of an Astropy table that hold one value a row. A T90 keeps its unit."""
-    scalar = [name for name in table.colnames if len(table[name].shape) == 1]
-    table = table[scalar] if len(scalar) < len(table.colnames) else table
-    frame = table.to_pandas(index=False)
-    for name in frame.select_dtypes(include="object", exclude="str"):
-        frame[name] = frame[name].map(lambda cell: cell.decode() if type(cell) is bytes else cell)
-    units = {name: getattr(table[name], "unit", None) for name in scalar if "90" in name}
-    timed = {name: f"{name} ({unit})" for name, unit in units.items() if unit is not None}
-    renamed = {name: new for name, new in timed.items() if _changes_scale(name, new)}
-    return frame.set_axis(headings(renamed.get(name, name) for name in frame), axis=1)
-
-
-def _changes_scale(name: str, with_unit: str) -> bool:
-    return (error_of(name) or meaning(name)) != (error_of(with_unit) or meaning(with_unit))
+def from_astropy(table: Any) -> pa.Table:
+    """The columns of an Astropy table that hold one value a row. A duration keeps its unit."""
+    columns = {}
+    for name, column in table.columns.items():
+        if hasattr(column, "isot"):
+            column = column.utc.isot
+        if not isinstance(column, np.ndarray) or column.ndim != 1:
+            continue
+        with_unit = f"{name} ({getattr(column, 'unit', None)})"
+        if (error_of(name) or meaning(name)) != (error_of(with_unit) or meaning(with_unit)):
+            name = with_unit
+        values = np.asarray(column)
+        if values.dtype.kind in "iuf":
+            values = values.astype(values.dtype.newbyteorder("="))
+        elif values.dtype.kind == "S":
+            values = np.strings.decode(values, errors="replace")
+        else:
+            values = values.astype(str)
+        columns[name] = pa.array(values, mask=np.ma.getmaskarray(column), from_pandas=True)
+    return pa.table(list(columns.values()), names=headings(columns))

@@ -8,7 +8,7 @@ from grbmix.catalogs.headings import is_familiar
 from grbmix.catalogs.table import headings
 from grbmix.models.checks import whole_number
 
-LOOK_AHEAD = 40
+LOOK_AHEAD = 24
 """How many rows are searched for the header, comments and empty rows aside."""
 MAX_TABLE_COLUMNS = 10_000
 
@@ -76,7 +76,9 @@ def find_layout(
 
     if candidates:
         header = -max(candidates)[2]
-        return Layout(headings(rows[header]), header + 1)
+        # Either the header or the rows may end in a spare separator.
+        length = max(mode(map(len, reversed(data))), _filled_width(rows[header]))
+        return Layout(headings((rows[header] + [""] * length)[:length]), header + 1)
     if not _count_numbers(rows[0]):
         return None
     if comment and len(comment) == len(data[-1]) and not _count_numbers(comment):

@@ -93,7 +93,7 @@ def load(
         table = missions.read_named(source.lower(), options)
     elif isinstance(source, str | os.PathLike):
         table = missions.read_path(Path(source).expanduser(), options)
-    elif in_memory := memory.as_table(source, options.decimal):
+    elif (in_memory := memory.as_table(source, options.decimal)) is not None:
         table = missions.complete(in_memory, options)
     else:
         missions.refuse_hardness("an array", options)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from grbmix.catalogs.files import from_astropy
 from grbmix.catalogs.headings import NAME_KEYS, key
 from grbmix.catalogs.options import Options
 from grbmix.catalogs.rows import to_sample
-from grbmix.catalogs.table import Table, headings
+from grbmix.catalogs.table import Table, from_frame
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import GrbmixError
 
@@ -30,18 +31,12 @@ def as_table(source: Any, decimal: str | None) -> Table | None:
         frame = pd.DataFrame(source)
     except ValueError as error:
         raise GrbmixError(f"cannot make a table of this dict: {error}") from None
-    labels, index = headings(frame.columns), frame.index
-    frame = frame.set_axis(labels, axis=1).reset_index(drop=True)
-    is_named = any(key(label) in NAME_KEYS for label in labels)
-    if (
-        index.name is not None
-        and str(index.name) not in labels
-        and key(str(index.name)) in NAME_KEYS
-    ):
-        frame[str(index.name)] = index
-    elif not is_named and not index.equals(frame.index):
-        frame["name"] = index.to_flat_index()
-    return Table(frame, "DataFrame", decimal=decimal)
+    data, index = from_frame(frame), frame.index
+    if not index.equals(pd.RangeIndex(len(index))) or index.name is not None:
+        label = str(index.name) if key(str(index.name)) in NAME_KEYS else "index"
+        if label not in data.column_names:
+            data = data.append_column(label, pa.array(index.to_flat_index().astype(str)))
+    return Table(data, "DataFrame", decimal=decimal)
 
 
 def from_array(source: Any, options: Options) -> Sample:
@@ -66,5 +61,5 @@ def from_array(source: Any, options: Options) -> Sample:
     sample = Sample(values, pd.RangeIndex(rows), labels, (False,) * width, provenance=provenance)
     if options == Options():
         return sample
-    table = Table(pd.DataFrame(values, columns=headings(labels)), "array", provenance.checksum)
+    table = Table(from_frame(pd.DataFrame(values, columns=labels)), "array", provenance.checksum)
     return to_sample(table, replace(options, log=options.log or False))

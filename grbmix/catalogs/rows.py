@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_float_dtype
+import pyarrow.compute as pc
 
-from grbmix.catalogs.cells import MISSING_WORDS, as_text, holds_numbers
+from grbmix.catalogs.cells import MISSING_WORDS, trimmed
 from grbmix.catalogs.columns import name_column, read_columns
 from grbmix.catalogs.headings import key
 from grbmix.catalogs.options import Options
@@ -26,16 +26,14 @@ _EXCLUDED = "excluded by name"
 def _names(table: Table) -> pd.Index:
     label = name_column(table)
     if label is None:
-        return pd.RangeIndex(len(table.frame))
-    column = table.frame[label]
-    names = as_text(column)
-    if is_float_dtype(column):
-        names = names.str.removesuffix(".0")
+        return pd.RangeIndex(len(table))
+    text = trimmed(table.data[label])
     if key(label) == "triggernum":
-        names = names.str.lstrip("0")
-    if (blank := names == "").any():
-        names[blank] = [f"row {position}" for position in np.flatnonzero(blank)]
-    return pd.Index(names.array)
+        text = pc.ascii_ltrim(text, "0")
+    names = pd.array(text, dtype="str")
+    if len(blank := np.flatnonzero(pc.binary_length(text).to_numpy() == 0)):
+        names[blank] = [f"row {position}" for position in blank]
+    return pd.Index(names, copy=False)
 
 
 def _days(table: Table, names: pd.Index) -> pd.Series:
@@ -49,16 +47,14 @@ def _days(table: Table, names: pd.Index) -> pd.Series:
             raise GrbmixError(f"a date cut needs one of the columns {', '.join(_DATE_COLUMNS)}")
         return from_names
 
-    column = table.frame[label]
-    if is_datetime64_any_dtype(column):
-        times = pd.to_datetime(column, utc=True).dt.tz_localize(None)
-    elif holds_numbers(column):
+    column = table.text(label)
+    if table.holds_numbers(label):
         mjd = pd.Series(table.numbers(label))
         times = _MJD_ZERO + pd.to_timedelta(mjd.where(mjd.between(*_MJD_RANGE)), unit="D")
     else:
-        times = pd.to_datetime(as_text(column), format="ISO8601", errors="coerce", utc=True)
+        times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
         times = times.dt.tz_localize(None)
-    unread = as_text(column[times.isna()])
+    unread = column[times.isna()]
     unread = unread[~unread.str.lower().isin(MISSING_WORDS) & (unread != label)]
     if len(unread):
         raise GrbmixError(
@@ -95,22 +91,23 @@ def _named(wanted: tuple[str, ...], *spellings: pd.Index) -> np.ndarray:
     return np.any([names.isin(targets) for names in known], axis=0)
 
 
-def _dropped(names: list[object], reasons: list[str]) -> pd.DataFrame:
-    return pd.DataFrame({"name": list(map(str, names)), "reason": reasons}, dtype=str)
+def _dropped(rows: list[tuple[object, str]]) -> pd.DataFrame:
+    names = pd.array([str(name) for name, _ in rows], dtype="str")
+    reasons = pd.array([reason for _, reason in rows], dtype="str")
+    return pd.DataFrame({"name": names, "reason": reasons}, copy=False)
 
 
 def _screen(table: Table, options: Options, faults: np.ndarray) -> tuple[pd.Index, list[str]]:
     """Unique row names, and the cuts made. Rows that are cut get their reason in `faults`."""
     given = names = _names(table)
-    if not given.is_unique:
+    if given.dtype == "str" and len(given.array.unique()) < len(given):
         names = pd.Index(numbered(given.tolist()))
         if table.is_catalogue:
-            shared = np.flatnonzero(given.duplicated(keep=False))
-            faults[shared[table.frame.take(shared).duplicated()]] = "repeats an earlier row"
+            faults[table.repeats(given)] = "repeats an earlier row"
     cuts = _cut_dates(table, given, options, faults)
-    for row in range(max(len(names) - len(_SUMMARIES), 0), len(names)):
-        if key(str(given[row])) in _SUMMARIES:
-            faults[row] = "a summary of the other rows"
+    for back, name in enumerate(reversed(given[-len(_SUMMARIES) :].tolist()), 1):
+        if key(str(name)) in _SUMMARIES:
+            faults[-back] = "a summary of the other rows"
     if options.exclude:
         aliases = [pd.Index(table.text(x)) for x in ("name", "trigger_name") if table.find(x)]
         faults[_named(options.exclude, names, given, *aliases)] = _EXCLUDED
@@ -119,12 +116,12 @@ def _screen(table: Table, options: Options, faults: np.ndarray) -> tuple[pd.Inde
 
 
 def to_sample(table: Table, options: Options) -> Sample:
-    if table.frame.empty:
-        raise GrbmixError(f"{table.source} has no {'columns' if len(table.frame) else 'rows'}")
-    whole_number("the number of rows", len(table.frame), 1, MAX_ROWS)
+    if not len(table):
+        raise GrbmixError(f"{table.source} has no rows")
+    whole_number("the number of rows", len(table), 1, MAX_ROWS)
     faults = table.no_faults()
     names, cuts = _screen(table, options, faults)
-    columns = read_columns(table, options, faults)
+    columns, notes = read_columns(table, options, faults)
     keep = faults == ""
     if not keep.any():
         commonest = pd.Series(faults).mode()[0]
@@ -141,15 +138,12 @@ def to_sample(table: Table, options: Options) -> Sample:
         columns=tuple(column.name for column in columns),
         logged=tuple(column.logged for column in columns),
         errors=errors,
-        dropped=_dropped(
-            [*names[~keep].tolist(), *(line[:40] for line in table.comments)],
-            [*faults[~keep], *("commented out" for _ in table.comments)],
-        ),
+        dropped=_dropped([*zip(names[~keep].tolist(), faults[~keep], strict=True), *table.skipped]),
         provenance=Provenance(
             source=table.source,
             checksum=table.checksum or hashlib.sha256(values.data).hexdigest(),
             hardness=table.hardness,
-            cuts=(*cuts, *(column.note for column in columns if column.note)),
+            cuts=(*cuts, *notes),
         ),
     )
 
@@ -158,7 +152,7 @@ def without(sample: Sample, wanted: tuple[str, ...]) -> Sample:
     """A sample less the named rows."""
     out = _named(wanted, sample.names)
     cuts = (*sample.provenance.cuts, f"without {', '.join(wanted)}")
-    dropped = _dropped(sample.names[out].tolist(), [_EXCLUDED] * out.sum())
+    dropped = _dropped([(name, _EXCLUDED) for name in sample.names[out]])
     return replace(
         sample,
         values=sample.values[~out],

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from grbmix.catalogs.cells import trimmed
 from grbmix.catalogs.columns import holding
 from grbmix.catalogs.files import joint_checksum, read_table
 from grbmix.catalogs.options import Band, Options, band_name
@@ -73,16 +76,16 @@ def _locate(given: Path, needed: list[str]) -> dict[str, Path]:
     return found
 
 
-def _aligned(table: Table, names: pd.Series) -> Table:
+def _aligned(table: Table, names: pa.ChunkedArray) -> Table:
     """The rows of another table for these bursts: blank where it has none."""
-    frame = table.frame
-    own = pd.Index(table.text(table.find("grbname") or table.labels[0]))
-    if not own.is_unique:
-        first = ~frame.duplicated().to_numpy()
-        frame, own = frame[first], own[first]
-        if len(twice := own[own.duplicated()]):
+    label = table.find("grbname") or table.labels[0]
+    own = trimmed(table.data[label])
+    if len(own.unique()) < len(own):
+        index = pd.Index(table.text(label))
+        index = index.delete(table.repeats(index))
+        if len(twice := index[index.duplicated()]):
             raise GrbmixError(f"{table.source} gives {twice[0]} twice, with different values")
-    return replace(table, frame=frame.set_axis(own).reindex(names.array).reset_index(drop=True))
+    return replace(table, data=table.data.take(pc.index_in(names, own.cast(names.type))))
 
 
 def _column(band: Band) -> str:
@@ -143,7 +146,7 @@ def read(given: Path, options: Options) -> Table:
     tables = {x: read_table(path, options.decimal) for x, path in _locate(given, needed).items()}
     general = tables[_GENERAL]
     general.require(["GRBname", "T90"], "Swift's durations")
-    names = general.text("GRBname")
+    names = trimmed(general.data[general.find("GRBname")])
     curved = np.full(len(names), choice == "comp")
     if choice == "best":
         best = _aligned(tables[_BEST], names)

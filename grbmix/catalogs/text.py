@@ -8,9 +8,13 @@ import warnings
 from statistics import mode
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
+from grbmix.catalogs.cells import is_number
 from grbmix.catalogs.headings import NAME_KEYS, key
 from grbmix.catalogs.layout import LOOK_AHEAD, Layout, find_layout
+from grbmix.catalogs.table import from_frame
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
 
 _SPACES = " "
@@ -63,8 +67,8 @@ def _sniff(lines: list[str], comment: str) -> tuple[str, Layout]:
     )
 
 
-def read_text(data: bytes, decimal: str | None) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """The table, and the lines inside it that are commented out."""
+def read_text(data: bytes, decimal: str | None) -> tuple[pa.Table, list[tuple[str, str]]]:
+    """The table, and the lines inside it that are not rows, each with the reason."""
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"\0" in data:
         raise GrbmixError("it is not UTF-8 text: save it as CSV in UTF-8")
@@ -76,47 +80,73 @@ def read_text(data: bytes, decimal: str | None) -> tuple[pd.DataFrame, tuple[str
     separator, layout = _sniff(lines, comment)
 
     start = ends[layout.start - 1] if layout.start else ends[0] - len(lines[0].encode())
-    body, comments = data[start:], []
+    body, skipped = data[start:], []
     if b"#" in body:
-        comments = _COMMENT.findall(body)
+        for line in map(bytes.decode, _COMMENT.findall(body)):
+            if any(map(is_number, _split(line, separator))):
+                skipped.append((line.strip()[:40], "commented out"))
         body = _COMMENT.sub(b"\n", body)
-    frame = _read_body(body, separator, layout.labels, decimal, data.count(b"\n", 0, start))
-    notes = (line.decode().strip() for line in comments)
-    return frame, tuple(note for note in notes if len(_split(note, separator)) == frame.shape[1])
+    if separator == _SPACES:
+        return _read_spaced(body, layout.labels, decimal), skipped
+    return _read_delimited(body, separator, layout.labels, skipped), skipped
 
 
-def _read_body(
-    body: bytes, separator: str, labels: list[str], decimal: str | None, lines_above: int
-) -> pd.DataFrame:
+def _read_delimited(
+    body: bytes, separator: str, labels: list[str], skipped: list[tuple[str, str]]
+) -> pa.Table:
+    """Every cell as text, so that only the columns that are used are ever parsed."""
+    misfits = []
+
+    def judge(row: arrow_csv.InvalidRow) -> str:
+        cells = _split(" ".join(row.text.splitlines()), separator)
+        if any(map(is_number, cells)):
+            misfits.append(row)
+            return "error"
+        if any(cells):
+            skipped.append((row.text.strip()[:40], "not a row of the table"))
+        return "skip"
+
+    if quoted := b'"' in body:
+        mark = separator.encode()
+        body = re.sub(re.escape(mark) + b' +"', mark + b'"', body) if b' "' in body else body
     try:
-        with warnings.catch_warnings():
-            # pandas only warns when it cuts the ends off rows that are wider than the header.
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame = pd.read_csv(
-                io.BytesIO(body),
-                sep=r"\s+" if separator == _SPACES else separator,
-                header=None,
-                names=labels,
-                index_col=False,
-                dtype={label: str for label in labels if key(label) in NAME_KEYS} or None,
-                skipinitialspace=True,
-                keep_default_na=False,
-                na_values=[""] if separator == _SPACES else ["", "N/A", "N/A ", "NA", "nan"],
-                decimal=decimal or ".",
-            )
-    except pd.errors.ParserWarning:
-        raise GrbmixError("its first row has more cells than its header") from None
-    except pd.errors.ParserError as error:
-        if wide := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
-            raise GrbmixError(
-                f"line {int(wide[2]) + lines_above} has {wide[3]} cells instead of {wide[1]}"
-            ) from None
-        raise
-    if separator == _SPACES and (short := frame[labels[-1]].isna()).any():
+        return arrow_csv.read_csv(
+            pa.py_buffer(body),
+            arrow_csv.ReadOptions(column_names=labels, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=quoted, invalid_row_handler=judge
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        if not misfits:
+            body.decode()
+            raise
+    row = misfits[0]
+    raise GrbmixError(
+        f"the row {row.text[:60]!r} has {row.actual_columns} cells instead of {len(labels)}"
+    )
+
+
+def _read_spaced(body: bytes, labels: list[str], decimal: str | None) -> pa.Table:
+    with warnings.catch_warnings():
+        # pandas only warns when it cuts the ends off rows that are wider than the header.
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        frame = pd.read_csv(
+            io.BytesIO(body),
+            sep=r"\s+",
+            names=labels,
+            index_col=False,
+            dtype={label: str for label in labels if key(label) in NAME_KEYS},
+            keep_default_na=False,
+            na_values=[""],
+            decimal=decimal or ".",
+            float_precision="round_trip",
+        )
+    if (short := frame[labels[-1]].isna()).any():
         row = " ".join(map(str, frame[short].iloc[0].dropna()))
         raise GrbmixError(
             f"the row {row[:60]!r} has fewer than {len(labels)} cells, and spaces do not show "
             "which is missing: write N/A in its place"
         )
-    return frame
+    return from_frame(frame)
