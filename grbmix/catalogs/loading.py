@@ -82,7 +82,7 @@ def load(
         since=as_day(since),
         until=as_day(until),
         exclude=as_names(exclude) or (),
-        decimal=as_choice("decimal", decimal, ".,"),
+        decimal=as_choice("decimal", decimal, (".", ",")),
     )
     if isinstance(source, Sample):
         if replace(options, exclude=()) != Options():

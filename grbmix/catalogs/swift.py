@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grbmix.catalogs.cells import trimmed
+from grbmix.catalogs.cells import MISSING_WORDS, trimmed
 from grbmix.catalogs.columns import holding
 from grbmix.catalogs.files import joint_checksum, read_table
 from grbmix.catalogs.options import Band, Options, band_name
@@ -88,6 +88,14 @@ def _aligned(table: Table, names: pa.ChunkedArray) -> Table:
     return replace(table, data=table.data.take(pc.index_in(names, own.cast(names.type))))
 
 
+def _prefers_cutoff(best: Table) -> np.ndarray:
+    models = pc.ascii_lower(trimmed(best.data[best.labels[-1]]))
+    found = set(models.unique().to_pylist())
+    if not found - MISSING_WORDS or found - MISSING_WORDS - {"pl", "cpl"}:
+        raise GrbmixError(f"{best.source} should give PL, CPL or N/A for each burst")
+    return pc.equal(models, "cpl").to_numpy()
+
+
 def _column(band: Band) -> str:
     return f"{band[0]:g}_{band[1]:g}kev"
 
@@ -149,8 +157,7 @@ def read(given: Path, options: Options) -> Table:
     names = trimmed(general.data[general.find("GRBname")])
     curved = np.full(len(names), choice == "comp")
     if choice == "best":
-        best = _aligned(tables[_BEST], names)
-        curved = (best.text(best.labels[-1]).str.upper() == "CPL").to_numpy()
+        curved = _prefers_cutoff(_aligned(tables[_BEST], names))
 
     faults = general.no_faults()
     ratio, error = np.full((2, len(names)), np.nan)
