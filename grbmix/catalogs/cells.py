@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
 
 import numpy as np
@@ -48,6 +49,22 @@ def as_text(column: pa.ChunkedArray) -> pd.Series:
     return pd.Series(pd.array(trimmed(column), dtype="str"), copy=False)
 
 
+def all_differ(text: pa.ChunkedArray) -> bool:
+    """Whether no text comes twice.
+
+    Sorting a number made from each text's bytes is much quicker than hashing a million strings.
+    Different numbers prove different texts; only a tie needs the exact count.
+    """
+    words = (pc.max(pc.binary_length(text)).as_py() or 0) // 8 + 1
+    if words <= 8:
+        padded = pc.ascii_rpad(text, 8 * words).cast(pa.binary(8 * words)).combine_chunks()
+        grid = np.frombuffer(padded.buffers()[1], np.uint64, len(text) * words).reshape(-1, words)
+        keys = np.sort(grid @ np.uint64(0x9E3779B97F4A7C15) ** np.arange(words, dtype=np.uint64))
+        if (keys[1:] != keys[:-1]).all():
+            return True
+    return len(text.unique()) == len(text)
+
+
 def holds_numbers(column: pa.ChunkedArray) -> bool:
     """Whether at least half of the cells that say anything are numbers or limits."""
     if not is_text(column):
@@ -76,14 +93,17 @@ def numbers(table: pa.Table, label: str, decimal: str | None) -> np.ndarray:
 
 def _parse_plain(column: pa.ChunkedArray) -> np.ndarray | None:
     """The quick way, for a column that holds only blanks and numbers as programs write them."""
+    # Arrow is slow to fail, so a long column is tried as it is only if it begins well.
+    if len(column) > 10_000 and all(is_number(x or "") for x in column[:20].to_pylist()):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.float64()).to_numpy()
     text = pc.ascii_trim_whitespace(column)
     missing = pc.is_in(text, _MISSING)
     if pc.any(missing).as_py():
         text = pc.if_else(missing, _NULL, text)
-    try:
+    with suppress(pa.ArrowInvalid):
         return text.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
+    return None
 
 
 def _parse(cells: pd.Series, decimal: str) -> np.ndarray:

@@ -56,10 +56,16 @@ def _resolve(table: Table, name: str) -> str:
     return _only(table, alike or plain, name)
 
 
+def _names_rows(table: Table, label: str) -> bool:
+    if key(label) in ("index", "source"):  # With fractions, it is a spectral index or a flux.
+        return not (table.holds_numbers(label) and np.any(table.numbers(label) % 1 > 0))
+    return key(label) in NAME_KEYS
+
+
 def name_column(table: Table) -> str | None:
     """The column that names the rows: one called so, or a first column of text."""
     first = table.labels[0]
-    label = table.find(*NAME_KEYS)
+    label = next((x for x in map(table.find, NAME_KEYS) if x and _names_rows(table, x)), None)
     if label is None and not meaning(first).is_burst and not table.holds_numbers(first):
         label = first
     if label == "Unnamed: 0" and not trimmed(table.data[label][:1])[0].as_py():
@@ -93,11 +99,14 @@ def _choose(table: Table, options: Options) -> tuple[list[str], list[str]]:
         return [_only(table, durations, "t90"), _only(table, ratios, "hr")], []
 
     quantities = {meaning(label).quantity for label in table.labels}
-    given_errors = [_resolve(table, name) for name in options.error_columns or () if name]
+    passed_over = [
+        name_column(table),
+        *(_resolve(table, x) for x in options.error_columns or () if x),
+    ]
     candidates = [
         label
         for label in table.labels
-        if not (key(label) in NAME_KEYS or says_error(label) or label in given_errors)
+        if not (_names_rows(table, label) or says_error(label) or label in passed_over)
         and not ((stem := error_of(label)) and stem.quantity in quantities)
     ]
     labels = list(filter(table.holds_numbers, candidates))

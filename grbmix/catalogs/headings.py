@@ -11,7 +11,12 @@ NAME_KEYS = (
 )
 """Columns that name rows, most specific first."""
 
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "milliseconds": 1e-3, "min": 60.0, "h": 3600.0, "d": 86400.0}
+_SECONDS = {
+    **dict.fromkeys(("ms", "msec", "milliseconds"), 1e-3),
+    **dict.fromkeys(("min", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hours"), 3600.0),
+    **dict.fromkeys(("d", "days"), 86400.0),
+}
 _LOG = "log10|log|lg|ln|dex"
 _BURST = re.compile(
     rf"(?P<before>{_LOG})?"

@@ -50,6 +50,8 @@ def find_layout(
     whole_number("the table's number of columns", max(map(len, rows)), 0, MAX_TABLE_COLUMNS)
     # The last rows are the likeliest to be data, and a few of them show its shape.
     data = [row for row in rows[-7:] if _count_numbers(row)] or list(filter(_count_numbers, rows))
+    if not data and any(is_familiar(cell) for row in rows[:-1] for cell in row[:50]):
+        data = rows[-1:]
     if not data:
         return None
     width = mode(map(_filled_width, reversed(data)))
@@ -71,7 +73,7 @@ def find_layout(
             candidates.append((sum(map(is_familiar, row[:50])), _count_words(row), -position))
     # A line such as "Rows,120" above the header of a narrow table looks like data.
     for position, row in enumerate(rows[first_data : first_data + 8], first_data):
-        if fits(row) and not _count_numbers(row) and any(map(is_familiar, row[:50])):
+        if fits(row) and not (position and _count_numbers(row)) and any(map(is_familiar, row[:50])):
             candidates.append((sum(map(is_familiar, row[:50])), _count_words(row), -position))
 
     if candidates:
@@ -79,7 +81,7 @@ def find_layout(
         # Either the header or the rows may end in a spare separator.
         length = max(mode(map(len, reversed(data))), _filled_width(rows[header]))
         return Layout(headings((rows[header] + [""] * length)[:length]), header + 1)
-    if not _count_numbers(rows[0]):
+    if _count_words(rows[0]) and not _count_numbers(rows[0]):
         return None
     if comment and len(comment) == len(data[-1]) and not _count_numbers(comment):
         return Layout(headings(comment), 0)

@@ -49,7 +49,7 @@ def load(
         of a folder of a mission's tables; a DataFrame, an Astropy table, an array or a `Sample`.
     columns
         The columns to fit, in order. By default T90 and hardness, or else every column of
-        numbers. An array's columns are x1, x2..., unless this names them all.
+        numbers. An array's are chosen by position or as x1, x2...; other names label them all.
     log
         Whether to take log10: True, False, or a list of columns. By default, of a table's T90
         and hardness only. Columns that hold logarithms are never logged again.

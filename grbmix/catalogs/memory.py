@@ -33,14 +33,14 @@ def as_table(source: Any, decimal: str | None) -> Table | None:
         raise GrbmixError(f"cannot make a table of this dict: {error}") from None
     data, index = from_frame(frame), frame.index
     if not index.equals(pd.RangeIndex(len(index))) or index.name is not None:
-        label = str(index.name) if key(str(index.name)) in NAME_KEYS else "index"
+        label = str(index.name) if key(str(index.name)) in NAME_KEYS else "row"
         if label not in data.column_names:
             data = data.append_column(label, pa.array(index.to_flat_index().astype(str)))
     return Table(data, "DataFrame", decimal=decimal)
 
 
 def from_array(source: Any, options: Options) -> Sample:
-    """Rows of numbers, in columns x1, x2... or named by `options.columns`."""
+    """Rows of numbers, in columns x1, x2... unless `options.columns` names them all."""
     try:
         if np.iscomplexobj(source):
             raise TypeError("it is complex")
@@ -55,7 +55,11 @@ def from_array(source: Any, options: Options) -> Sample:
     values = np.asarray(values[:, None] if values.ndim == 1 else values)
     rows, width = values.shape
     labels = tuple(f"x{position + 1}" for position in range(width))
-    if options.columns and len(options.columns) == width and not set(options.columns) & set(labels):
+    if options.columns and all(map(str.isdigit, options.columns)):
+        options = replace(options, columns=tuple(f"x{int(x) + 1}" for x in options.columns))
+    elif (
+        options.columns and len(options.columns) == width and not set(options.columns) & set(labels)
+    ):
         labels = options.columns
     provenance = Provenance(checksum=hashlib.sha256(values.ravel().data).hexdigest())
     sample = Sample(values, pd.RangeIndex(rows), labels, (False,) * width, provenance=provenance)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from grbmix.catalogs.cells import MISSING_WORDS, trimmed
+from grbmix.catalogs.cells import MISSING_WORDS, all_differ, trimmed
 from grbmix.catalogs.columns import name_column, read_columns
 from grbmix.catalogs.headings import key
 from grbmix.catalogs.options import Options
@@ -100,7 +101,7 @@ def _dropped(rows: list[tuple[object, str]]) -> pd.DataFrame:
 def _screen(table: Table, options: Options, faults: np.ndarray) -> tuple[pd.Index, list[str]]:
     """Unique row names, and the cuts made. Rows that are cut get their reason in `faults`."""
     given = names = _names(table)
-    if given.dtype == "str" and len(given.array.unique()) < len(given):
+    if given.dtype == "str" and not all_differ(pa.chunked_array(pa.array(given))):
         names = pd.Index(numbered(given.tolist()))
         if table.is_catalogue:
             faults[table.repeats(given)] = "repeats an earlier row"
@@ -127,14 +128,15 @@ def to_sample(table: Table, options: Options) -> Sample:
         commonest = pd.Series(faults).mode()[0]
         raise GrbmixError(f"no row of {table.source} is left to fit: {commonest}")
 
-    values = np.column_stack([column.values[keep] for column in columns])
+    kept = slice(None) if keep.all() else keep
+    values = np.column_stack([column.values[kept] for column in columns])
     errors = None
     if any(column.errors is not None for column in columns):
         unknown = np.full(len(values), np.nan)
-        errors = np.column_stack([unknown if c.errors is None else c.errors[keep] for c in columns])
+        errors = np.column_stack([unknown if c.errors is None else c.errors[kept] for c in columns])
     return Sample(
         values=values,
-        names=names if keep.all() else names[keep],
+        names=names[kept],
         columns=tuple(column.name for column in columns),
         logged=tuple(column.logged for column in columns),
         errors=errors,

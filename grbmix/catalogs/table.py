@@ -90,7 +90,7 @@ class Table:
             faults[rows] = cells.why_unusable(label, self.data[label].take(rows), values[rows])
 
     def no_faults(self) -> np.ndarray:
-        return np.full(len(self), "", dtype=object)
+        return np.array([""], dtype=object).repeat(len(self))
 
     def with_hardness(
         self, ratio: np.ndarray, relative_error: np.ndarray, faults: np.ndarray, definition: str

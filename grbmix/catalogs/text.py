@@ -75,7 +75,7 @@ def read_text(data: bytes, decimal: str | None) -> tuple[pa.Table, list[tuple[st
     lines, ends, comment = _head(data)
     if not lines:
         raise GrbmixError("it has no rows")
-    if len(data) > 2 * MAX_ROWS:
+    if len(data) > 16 * MAX_ROWS:  # A smaller file is quick to read, and is counted afterwards.
         whole_number("the number of rows", data.count(b"\n") - LOOK_AHEAD, -LOOK_AHEAD, MAX_ROWS)
     separator, layout = _sniff(lines, comment)
 
@@ -99,7 +99,7 @@ def _read_delimited(
 
     def judge(row: arrow_csv.InvalidRow) -> str:
         cells = _split(" ".join(row.text.splitlines()), separator)
-        if any(map(is_number, cells)):
+        if any(map(is_number, cells)) or "\n" in row.text:
             misfits.append(row)
             return "error"
         if any(cells):
@@ -110,7 +110,7 @@ def _read_delimited(
         mark = separator.encode()
         body = re.sub(re.escape(mark) + b' +"', mark + b'"', body) if b' "' in body else body
     try:
-        return arrow_csv.read_csv(
+        table = arrow_csv.read_csv(
             pa.py_buffer(body),
             arrow_csv.ReadOptions(column_names=labels, use_threads=False),
             arrow_csv.ParseOptions(
@@ -120,12 +120,16 @@ def _read_delimited(
         )
     except pa.ArrowInvalid:
         if not misfits:
-            body.decode()
+            body.decode()  # Bytes that are not UTF-8 get their own message.
             raise
-    row = misfits[0]
-    raise GrbmixError(
-        f"the row {row.text[:60]!r} has {row.actual_columns} cells instead of {len(labels)}"
-    )
+        row = misfits[0]
+        raise GrbmixError(
+            f"the row {row.text[:60]!r} has {row.actual_columns} cells instead of {len(labels)}"
+        ) from None
+    last = table.columns[-1][-1].as_py() if len(table) else ""
+    if "\n" in last and body.count(b'"') % 2:
+        raise GrbmixError(f"the quotation mark before {last[:40]!r} is never closed")
+    return table
 
 
 def _read_spaced(body: bytes, labels: list[str], decimal: str | None) -> pa.Table:

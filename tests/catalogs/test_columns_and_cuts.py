@@ -30,6 +30,7 @@ def test_arrays_are_fitted_as_they_are():
     assert_allclose(load(LINEAR, log=True).values, LOGS)
     assert load(LINEAR, columns=["t90", "hr"], log=True).is_bursts
     assert_array_equal(load(LINEAR, columns="x2").values, LINEAR[:, 1:])
+    assert_array_equal(load(LINEAR, columns=[1, 0]).values, LINEAR[:, ::-1])
     assert load(sample) is sample
 
 

@@ -95,6 +95,8 @@ def test_lines_that_are_not_bursts_are_listed(read, line):
         (CLEAN + "D,12\n", "'D,12' has 2 cells instead of 3"),
         (CLEAN.replace(",", " ") + "D 2\n", "fewer than 3 cells"),
         ("t90,hr\n1,5,2,5\n3,5,4,5\n", "no header with rows of numbers"),
+        (CLEAN.replace("B", '"B'), "'\"B,1234.5.* has 1 cells"),
+        ('t90,hr,note\n1,2,"faint\n3,4,bright\n', "never closed"),
         ("t90,hr21,hr32\n1,2,3\n", "any of hr21, hr32"),
         ("t90,t90,hr\n1,2,3\n", "t90 could be any of"),
         ("t90,fluence\n1,2\n", "lacks a hardness ratio"),
@@ -123,11 +125,37 @@ def test_a_table_without_names_keeps_every_row(read, header):
     assert_allclose(read(header + "1.5,-2\n3,4e-3\n").values, [[1.5, -2], [3, 0.004]])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "N/A,N/A\n1,2\n3,4\n",
+        "name,2019,2020\nA,1,2\nB,3,4\n",
+        "name,t90,hr\n" + "faint,,\n" * 100 + "A,10,100\nB,1000,10000\n",
+    ],
+)
+def test_the_header_is_told_from_rows_that_resemble_one(read, text):
+    assert_allclose(read(text).values, [[1, 2], [3, 4]])
+
+
+def test_a_spectral_index_is_data_and_a_row_index_is_not(read):
+    assert read("index,epeak\n-1.5,200\n-0.7,300\n").columns == ("index", "epeak")
+    assert read("index,epeak\n1,200\n2,300\n").columns == ("epeak",)
+
+
 def test_names_stay_text_and_become_unique(read):
     names = ["=1+1", "<b>x", "007", "NA", "007", "007 (2)", ""]
     sample = read("name,t90,hr\n" + "".join(f"{name},1,2\n" for name in names))
     assert list(sample.names) == ["=1+1", "<b>x", "007", "NA", "007 (3)", "007 (2)", "row 6"]
     assert "<b>" not in sample._repr_html_()
+
+
+@pytest.mark.parametrize("last", ["3", " 3", ">3", ""])
+def test_a_long_table_is_read_like_a_short_one(read, last):
+    lines = [f"burst number {row},{row + 1},2" for row in range(60_000)]
+    sample = read("\n".join(["name,t90,hr", *lines, f"burst number 5,{last},2"]))
+    assert_allclose(10 ** sample.values[:60_000, 0], np.arange(1, 60_001))
+    where = sample.names if last.strip() == "3" else sample.dropped.name
+    assert list(where)[-1] == "burst number 5 (2)"
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
