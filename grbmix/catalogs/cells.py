@@ -81,22 +81,18 @@ def numbers(table: pa.Table, label: str, decimal: str | None) -> np.ndarray:
     """A column as floats: NaN for blanks, null codes, limits, infinities and other text."""
     column = table[label]
     if not is_text(column):
-        values = column.to_numpy().astype(float)
+        values = column.to_numpy().astype(float, copy=False)
     elif decimal == "," or (values := _parse_plain(column)) is None:
         cells = as_text(column).rename(label)
         values = _parse(cells, decimal or _decimal_mark(cells, table.columns))
     unreal = np.isinf(values)
     for code in NULL_CODES:
         unreal |= values == code
-    return np.where(unreal, np.nan, values)
+    return np.where(unreal, np.nan, values) if unreal.any() else values
 
 
 def _parse_plain(column: pa.ChunkedArray) -> np.ndarray | None:
     """The quick way, for a column that holds only blanks and numbers as programs write them."""
-    # Arrow is slow to fail, so a long column is tried as it is only if it begins well.
-    if len(column) > 10_000 and all(is_number(x or "") for x in column[:20].to_pylist()):
-        with suppress(pa.ArrowInvalid):
-            return column.cast(pa.float64()).to_numpy()
     text = pc.ascii_trim_whitespace(column)
     missing = pc.is_in(text, _MISSING)
     if pc.any(missing).as_py():

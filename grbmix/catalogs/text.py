@@ -5,6 +5,7 @@ import csv
 import io
 import re
 import warnings
+from contextlib import suppress
 from statistics import mode
 
 import pandas as pd
@@ -15,12 +16,15 @@ from grbmix.catalogs.cells import is_number
 from grbmix.catalogs.headings import NAME_KEYS, key
 from grbmix.catalogs.layout import LOOK_AHEAD, Layout, find_layout
 from grbmix.catalogs.table import from_frame
-from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
+from grbmix.models.checks import MAX_COLUMNS, MAX_ROWS, GrbmixError, whole_number
+
+type Skipped = list[tuple[str, str]]
 
 _SPACES = " "
 _ONE_COLUMN = "\x1f"
 _SEPARATORS = ("|", "\t", ";", ",", _SPACES, _ONE_COLUMN)
-_HEAD_BYTES = 1 << 20
+_LARGE = 1 << 20
+"""In bytes."""
 _COMMENT = re.compile(rb"\n[ \t]*#([^\r\n]*)")
 
 
@@ -43,7 +47,7 @@ def _head(data: bytes) -> tuple[list[str], list[int], str]:
         elif line.strip(' \t,;|"') and not re.fullmatch(r"sep=.", line):
             lines.append(line)
             ends.append(match.end())
-            if len(lines) == LOOK_AHEAD or (len(lines) > 8 and match.end() > _HEAD_BYTES):
+            if len(lines) == LOOK_AHEAD or (len(lines) > 8 and match.end() > _LARGE):
                 break
     return lines, ends, comment
 
@@ -67,7 +71,7 @@ def _sniff(lines: list[str], comment: str) -> tuple[str, Layout]:
     )
 
 
-def read_text(data: bytes, decimal: str | None) -> tuple[pa.Table, list[tuple[str, str]]]:
+def read_text(data: bytes, decimal: str | None) -> tuple[pa.Table, Skipped]:
     """The table, and the lines inside it that are not rows, each with the reason."""
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"\0" in data:
@@ -80,22 +84,34 @@ def read_text(data: bytes, decimal: str | None) -> tuple[pa.Table, list[tuple[st
     separator, layout = _sniff(lines, comment)
 
     start = ends[layout.start - 1] if layout.start else ends[0] - len(lines[0].encode())
-    body, skipped = data[start:], []
-    if b"#" in body:
-        for line in map(bytes.decode, _COMMENT.findall(body)):
+    skipped = []
+    if data.find(b"#", start) >= 0:
+        for line in map(bytes.decode, _COMMENT.findall(data, start)):
             if any(map(is_number, _split(line, separator))):
                 skipped.append((line.strip()[:40], "commented out"))
-        body = _COMMENT.sub(b"\n", body)
+        data, start = _COMMENT.sub(b"\n", data[start:]), 0
     if separator == _SPACES:
-        return _read_spaced(body, layout.labels, decimal), skipped
-    return _read_delimited(body, separator, layout.labels, skipped), skipped
+        return _read_spaced(data[start:], layout.labels, decimal), skipped
+
+    if data.find(b'"', start) >= 0 and data.find(b' "', start) >= 0:
+        mark = separator.encode()
+        data, start = re.sub(re.escape(mark) + b' +"', mark + b'"', data[start:]), 0
+    types = dict.fromkeys(layout.labels, pa.string())
+    if len(data) > _LARGE and len(types) <= MAX_COLUMNS and decimal != ",":
+        # Large tables are mostly clean, and Arrow makes numbers sooner than it makes text.
+        cells = zip(layout.labels, _split(lines[-1], separator), strict=False)
+        numeric = [x for x, cell in cells if is_number(cell) and key(x) not in NAME_KEYS]
+        with suppress(pa.ArrowInvalid):
+            typed = types | dict.fromkeys(numeric, pa.float64())
+            return _read_delimited(data, start, separator, typed, skipped)
+    return _read_delimited(data, start, separator, types, skipped)
 
 
 def _read_delimited(
-    body: bytes, separator: str, labels: list[str], skipped: list[tuple[str, str]]
-) -> pa.Table:
-    """Every cell as text, so that only the columns that are used are ever parsed."""
-    misfits = []
+    data: bytes, start: int, separator: str, types: dict[str, pa.DataType], skipped: Skipped
+) -> tuple[pa.Table, Skipped]:
+    """The rows from `start` on. Cells read as text are parsed only if their column is used."""
+    misfits, skipped, labels = [], skipped.copy(), list(types)
 
     def judge(row: arrow_csv.InvalidRow) -> str:
         cells = _split(" ".join(row.text.splitlines()), separator)
@@ -106,30 +122,28 @@ def _read_delimited(
             skipped.append((row.text.strip()[:40], "not a row of the table"))
         return "skip"
 
-    if quoted := b'"' in body:
-        mark = separator.encode()
-        body = re.sub(re.escape(mark) + b' +"', mark + b'"', body) if b' "' in body else body
+    quoted = data.find(b'"', start) >= 0
     try:
         table = arrow_csv.read_csv(
-            pa.py_buffer(body),
+            pa.py_buffer(data)[start:],
             arrow_csv.ReadOptions(column_names=labels, use_threads=False),
             arrow_csv.ParseOptions(
                 delimiter=separator, newlines_in_values=quoted, invalid_row_handler=judge
             ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.string())),
+            arrow_csv.ConvertOptions(column_types=types, null_values=["", "N/A"]),
         )
     except pa.ArrowInvalid:
         if not misfits:
-            body.decode()  # Bytes that are not UTF-8 get their own message.
+            data.decode()  # Bytes that are not UTF-8 get their own message.
             raise
         row = misfits[0]
         raise GrbmixError(
             f"the row {row.text[:60]!r} has {row.actual_columns} cells instead of {len(labels)}"
         ) from None
-    last = table.columns[-1][-1].as_py() if len(table) else ""
-    if "\n" in last and body.count(b'"') % 2:
+    last = str(table.columns[-1][-1]) if len(table) else ""
+    if "\n" in last and data.count(b'"', start) % 2:
         raise GrbmixError(f"the quotation mark before {last[:40]!r} is never closed")
-    return table
+    return table, skipped
 
 
 def _read_spaced(body: bytes, labels: list[str], decimal: str | None) -> pa.Table:
