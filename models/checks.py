@@ -5,6 +5,7 @@ from numbers import Integral
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 50
 MAX_COMPONENTS = 50
+MAX_PARAMETERS = 5000
 
 
 class GrbmixError(ValueError):

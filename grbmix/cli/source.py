@@ -4,6 +4,8 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
+from grbmix.cli.options import names
+
 if TYPE_CHECKING:
     from grbmix.inference.sample import Sample
 
@@ -13,23 +15,21 @@ _OPTIONS = (
 )
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     parser.add_argument(
-        "source", help="batse, swift, fermi, a table's file, or a folder of a mission's tables"
+        "source",
+        nargs="?" if optional else None,
+        help="batse, swift, fermi, a table's file, or a folder of a mission's tables",
     )
     add = parser.add_argument_group("data").add_argument
-    add("--columns", type=_names, metavar="A,B", help="columns to fit (default: T90 and hardness)")
+    add("--columns", type=names, metavar="A,B", help="columns to fit (default: T90 and hardness)")
     add(
         "--log",
         action=argparse.BooleanOptionalAction,
         help="take log10 of every column, or of none (default: of T90 and hardness)",
     )
-    add("--log-columns", dest="log", type=_names, metavar="A,B", help="take log10 of these only")
-    add("--error-columns", type=_names, metavar="A,B", help="1-sigma errors of the fitted columns")
+    add("--log-columns", dest="log", type=names, metavar="A,B", help="take log10 of these only")
+    add("--error-columns", type=names, metavar="A,B", help="1-sigma errors of the fitted columns")
     add("--hard-band", metavar="KEV", help="the hardness ratio's numerator, such as 100-300")
     add("--soft-band", metavar="KEV", help="its denominator, such as 50-100")
     add("--fluence", choices=("energy", "photon"), help="photon is for Fermi (default: energy)")
@@ -40,7 +40,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--since", metavar="YYYY-MM-DD", help="first day kept")
     add("--until", metavar="YYYY-MM-DD", help="last day kept")
-    add("--exclude", type=_names, action="extend", metavar="A,B", help="rows to leave out, by name")
+    add("--exclude", type=names, action="extend", metavar="A,B", help="rows to leave out, by name")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file is ambiguous")
 
 

@@ -1,0 +1,3 @@
+from grbmix.cli import main
+
+raise SystemExit(main())

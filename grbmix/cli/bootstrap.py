@@ -1,0 +1,37 @@
+"""Refit resamples of the rows, or the same rows from new starts, and count the winners."""
+
+import argparse
+
+import grbmix
+from grbmix.cli import options, output
+from grbmix.cli.source import add_source_arguments, load_source
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    parser.add_argument(
+        "--repeat-starts",
+        action="store_true",
+        help=(
+            "keep the rows and change only the starts (by default, 10000 times by the "
+            "paper's protocol)"
+        ),
+    )
+    options.add_grid(parser)
+    options.add_replicates(parser)
+    options.add_fitting(parser)
+    output.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    study, sample = (
+        grbmix.repeated_starts if args.repeat_starts else grbmix.bootstrap,
+        load_source(args),
+    )
+    result = study(sample, out=args.out, **options.keywords(args))
+    summary = {
+        "replicates": len(result.bic),
+        "verdict": result.verdict,
+        "models": output.rows(result.table),
+    }
+    output.emit(args, [result], lambda: output.about(sample) | summary)

@@ -1,0 +1,37 @@
+"""Draw mock samples from a fitted model, fit the candidates, and count the winners."""
+
+import argparse
+
+import grbmix
+from grbmix.cli import options, output
+from grbmix.cli.source import add_source_arguments, load_source
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    parser.add_argument(
+        "truth", help="the model that is fitted to the source and drawn from, such as 3T"
+    )
+    add = options.group(parser, "mocks")
+    add(
+        "--models",
+        type=options.names,
+        metavar="2T,3T",
+        help="the candidates (default: the truth, and its family with 2 and 3 components)",
+    )
+    add("--size", type=options.counts, metavar="N,N", help="rows in a mock (default: the source's)")
+    options.add_replicates(parser)
+    options.add_fitting(parser)
+    output.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    shared = "seed", "workers", "errors", "protocol", "max_shape", "min_members"
+    truth = grbmix.fit(
+        load_source(args), args.truth, method="em", **options.keywords(args, *shared)
+    )
+    family = truth.model.family.name
+    keywords = {"models": [f"2{family}", f"3{family}", truth.name], **options.keywords(args)}
+    study = grbmix.mock_study(truth, out=args.out, **keywords)
+    summary = {"truth": truth.name, "verdict": study.verdict, "models": output.rows(study.table)}
+    output.emit(args, [truth.sample, study], lambda: output.about(truth.sample) | summary)

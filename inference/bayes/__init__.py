@@ -1,0 +1,1 @@
+"""Full posteriors: sampling, relabelling, diagnostics, LOO and memberships."""

@@ -1,0 +1,193 @@
+"""`Posterior`: one model's relabelled draws, and what follows from them."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from grbmix.inference import records
+from grbmix.inference.bayes.diagnostics import Diagnostics
+from grbmix.inference.bayes.idata import MOST_CELLS, parameter_group, predictive_group, thetas_of
+from grbmix.inference.bayes.loo import blockwise_loo
+from grbmix.inference.bayes.memberships import Memberships, tails
+from grbmix.inference.classes import parameter_index, parameter_values
+from grbmix.inference.display import Block, Shown
+from grbmix.inference.fit import Fit
+from grbmix.inference.problem import units_of
+from grbmix.inference.sample import Sample
+from grbmix.models.checks import whole_number
+from grbmix.models.mixture import Mixture
+from grbmix.models.priors import Priors
+
+_MEMBERSHIP_DRAWS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Shown):
+    """Intervals are central, and hold `probability` of the posterior."""
+
+    idata: xr.DataTree
+    """For ArviZ. Its posterior has weights, locations and scales, and shapes and nu if the
+    family does."""
+    fit: Fit
+    """The maximum-likelihood fit, around which the chains began."""
+    priors: Priors
+    probability: float = 0.9
+
+    @property
+    def name(self) -> str:
+        return self.fit.name
+
+    @property
+    def sample(self) -> Sample:
+        return self.fit.sample
+
+    @property
+    def errors(self) -> np.ndarray | None:
+        return self.fit.errors
+
+    @property
+    def classes(self) -> list[str]:
+        return [str(name) for name in np.asarray(self.idata["posterior/component"])]
+
+    @cached_property
+    def _by_chain(self) -> np.ndarray:
+        return thetas_of(self.idata["posterior"])
+
+    def thetas(self, most: int | None = None) -> np.ndarray:
+        """The draws in the layout of `models.parameters`, evenly thinned to `most` of them."""
+        flat = self._by_chain.reshape(-1, *self._by_chain.shape[2:])
+        return flat[:: -(-len(flat) // (most or len(flat)))]
+
+    def mixtures(self, most: int = 100) -> list[Mixture]:
+        """Up to `most` evenly spaced draws."""
+        return [Mixture.from_theta(theta, self.fit.model.family) for theta in self.thetas(most)]
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return parameter_values(self._by_chain, self.fit.model.family)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return Diagnostics.of(self._values, np.asarray(self.idata["sample_stats/diverging"]))
+
+    def _summary(self, draws: np.ndarray, index: Any) -> pd.DataFrame:
+        low, high = np.quantile(draws, tails(self.probability), axis=0)
+        return pd.DataFrame(
+            {"mean": draws.mean(0), "sd": draws.std(0), "low": low, "high": high}, index
+        )
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """Each parameter's mean, standard deviation and interval."""
+        index = parameter_index(self.classes, self.sample.labels, self.fit.model.family)
+        return self._summary(self._values.reshape(-1, len(index)), index)
+
+    @cached_property
+    def _memberships(self) -> Memberships:
+        return Memberships.of(
+            self.sample.values, self.errors, self.thetas(_MEMBERSHIP_DRAWS), self.probability
+        )
+
+    @property
+    def memberships(self) -> pd.DataFrame:
+        """(n, K): each row's posterior probability of each class."""
+        return pd.DataFrame(self._memberships.mean.T, self.sample.names, self.classes)
+
+    @property
+    def membership_intervals(self) -> pd.DataFrame:
+        """Each row's likeliest class, and each class's probability with its interval."""
+        return self._memberships.table(self.sample.names, self.classes)
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        """How many of the rows belong to each class, with an interval."""
+        return self._summary(self._memberships.counts, self.classes)
+
+    def ambiguous(self, count: int = 10) -> pd.DataFrame:
+        """The rows whose likeliest class is least likely."""
+        return self.membership_intervals.iloc[self._memberships.mean.max(axis=0).argsort()[:count]]
+
+    @cached_property
+    def loo(self) -> Any:
+        """ArviZ's pointwise PSIS-LOO result."""
+        return blockwise_loo(self.idata.children["posterior"], self.thetas(), self.fit)
+
+    def add_predictive(self, draws: int | None = None, seed: int = 0) -> xr.DataTree:
+        """Add prior, prior predictive and posterior predictive groups to `idata`, and return it.
+
+        The posterior predictive has `draws` a chain: by default all, as far as memory allows.
+        """
+        import pymc as pm
+
+        from grbmix.models.pymc_model import mixture_model
+
+        rng, (chains, total), values = (
+            np.random.default_rng(seed),
+            self._by_chain.shape[:2],
+            self.sample.values,
+        )
+        fitting = max(1, MOST_CELLS // (chains * values.size))
+        draws = min(total, fitting if draws is None else whole_number("draws", draws, 1))
+        self.idata["posterior_predictive"] = predictive_group(
+            self._by_chain[:, :draws], self.fit, rng
+        )
+        model = mixture_model(values[:2], None, self.fit.model, self.priors, units_of(values))
+        names = [str(name) for name in self.idata["posterior"].data_vars]
+        drawn = pm.draw(
+            [model[name] for name in names], max(draws, 2), random_seed=rng, mode="FAST_COMPILE"
+        )
+        prior = thetas_of(
+            {name: xr.DataArray(each[None]) for name, each in zip(names, drawn, strict=True)}
+        )
+        self.idata["prior"] = parameter_group(prior, self.fit, self.classes)
+        self.idata["prior_predictive"] = predictive_group(prior, self.fit, rng)
+        return self.idata
+
+    def blocks(self) -> list[Block]:
+        chains, draws = self._by_chain.shape[:2]
+        heading = (
+            f"{self.name}{self.fit.settings.label}: {chains} chains of {draws:,} "
+            f"draws. {self.diagnostics}"
+        )
+        return [
+            repr(self.sample),
+            f"{heading}\nLow and high bound {self.probability:.0%} intervals.",
+            self.parameters,
+            "Members of each class:",
+            self.counts.round(1),
+        ]
+
+    def save(self, path: str | PathLike) -> None:
+        """Write NetCDF, which `load_posterior` and ArviZ both read."""
+        record = {
+            "fit": self.fit.to_record(),
+            "sample": records.sample_record(self.sample),
+            "priors": asdict(self.priors),
+            "probability": self.probability,
+        }
+        tree = self.idata.copy()
+        text = json.dumps(records.plain(record)).encode()
+        tree["grbmix"] = xr.Dataset({"record": ("byte", np.frombuffer(text, dtype=np.uint8))})
+        tree.attrs = {"format": "grbmix posterior", "version": records.VERSION}
+        checksums = {
+            node.path: {name: {"fletcher32": True} for name in node.data_vars}
+            for node in tree.subtree
+        }
+        with records.replacing(path) as temporary:
+            tree.to_netcdf(temporary, engine="h5netcdf", encoding=checksums)
+
+
+def load_posterior(path: str | PathLike) -> Posterior:
+    """Read what `Posterior.save` wrote."""
+    with records.damage_reported(path), xr.open_datatree(path, engine="h5netcdf") as tree:
+        records.check_format(tree.attrs, "posterior")
+        record = json.loads(np.asarray(tree["grbmix/record"]).tobytes())
+        fit = Fit.from_record(record["fit"], records.sample_from(record["sample"]))
+        idata = tree.drop_nodes("grbmix").load()
+        return Posterior(idata, fit, Priors(**record["priors"]), record["probability"])

@@ -1,0 +1,103 @@
+"""The log posterior as the C callbacks that nutpie samples.
+
+`nutpie.compile_pymc_model` would make them afresh on every call, in several seconds. These serve
+a whole family and are kept on disk, so the graph is built only when they are first compiled.
+"""
+
+from collections.abc import Callable
+from dataclasses import astuple
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import overload
+from nutpie.compile_pymc import CompiledPyMCModel
+
+from grbmix.models.blocks import Points, aligned_zeros
+from grbmix.models.compiling import callback
+from grbmix.models.family import Family, Model
+from grbmix.models.kernel_symbol import FLOATS, kernel_symbol
+from grbmix.models.lanes import WIDTH
+from grbmix.models.priors import Priors
+
+_HEADER = 16
+"""The callback's data are this many numbers (K, n and the priors), the blocks, and the
+variances."""
+_BAD_POINT = 3
+"""The status that nutpie takes for a divergence rather than a failure."""
+
+
+def _graph(skewed: int, heavy: int, d: int, noisy: int, arguments: tuple) -> tuple:
+    raise TypeError("only compiled code can call this")
+
+
+@overload(_graph, prefer_literal=True, strict=False)
+def _build_graph(skewed: Any, heavy: Any, d: Any, noisy: Any, arguments: Any) -> Callable:
+    from grbmix.inference.bayes.target_graph import log_posterior
+
+    family = Family.of(skewed.literal_value, heavy.literal_value)
+    function = log_posterior(family, d.literal_value, bool(noisy.literal_value))
+    return lambda skewed, heavy, d, noisy, arguments: function(*arguments)
+
+
+@cache
+def _density(skewed: int, heavy: int, d: int, noisy: int) -> Any:
+    def density(size: int, vector: Any, gradient: Any, logp: Any, data: Any) -> int:
+        numbers = numba.carray(data, _HEADER)
+        count = -(-int(numbers[1]) // WIDTH)
+        rows = numba.carray(data, _HEADER + (1 + noisy) * count * d * WIDTH)[_HEADER:].reshape(
+            -1, d, WIDTH
+        )
+        arguments = numba.carray(vector, size), numbers, rows[:count], rows[count:]
+        value, slopes = _graph(skewed, heavy, d, noisy, arguments)
+        check = logp[0] = value.item()
+        for i in range(size):
+            gradient[i] = slopes[i]
+            check += slopes[i]
+        return 0 if np.isfinite(check) else _BAD_POINT
+
+    kernel_symbol(bool(noisy))
+    name = f"posterior_{skewed}{heavy}{noisy}_{d}_{version('pymc')}_{version('pytensor')}"
+    return callback(name.replace(".", "_"), types.int64(types.int64, *[FLOATS] * 4), density)
+
+
+@cache
+def _recorder() -> Any:
+    def record(size: int, _: int, vector: Any, draw: Any, data: Any) -> int:
+        for i in range(size):
+            draw[i] = vector[i]
+        return 0
+
+    return callback("record", types.int64(types.int64, types.int64, *[FLOATS] * 3), record)
+
+
+def for_nutpie(
+    points: Points, model: Model, priors: Priors, initial: Callable[[Any], np.ndarray]
+) -> CompiledPyMCModel:
+    """The posterior of standardised rows. Its draws are the vectors of `target_vector`."""
+    d, noisy = points.values.shape[1], points.variances is not None
+    numbers, size = [model.components, points.n, *astuple(priors)], model.parameters(d)
+    data = aligned_zeros(_HEADER + (1 + noisy) * points.values.size)
+    data[: len(numbers)] = numbers
+    data[_HEADER:] = np.ravel([points.values, points.variances] if noisy else points.values)
+    return CompiledPyMCModel(
+        compiled_logp_func=_density(
+            int(model.family.skewed), int(model.family.heavy), d, int(noisy)
+        ),
+        compiled_expand_func=_recorder(),
+        initial_point_func=initial,
+        user_data=data,
+        shape_info=(["vector"], [slice(size)], [(size,)]),
+        n_expanded=size,
+        _n_dim=size,
+        _shapes={"vector": (size,)},
+        _coords={},
+        dims={},
+        shared_data={},
+        shared_var_keys={},
+        logp_func=None,
+        expand_func=None,
+    )

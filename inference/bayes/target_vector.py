@@ -1,0 +1,61 @@
+"""The PyMC model's unconstrained variables as one vector, and as `theta`."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from grbmix.models.family import Family, Model
+from grbmix.models.parameters import pack, unpack
+
+
+def _layout(k: Any, d: int, family: Family) -> dict[str, tuple]:
+    """The shapes of the model's unconstrained variables, in the vector's order."""
+    return {
+        "weights_simplex__": (k - 1,),
+        "standard_centres": (k, d),
+        "log_widths": (k, d),
+        "tilts": (k, d * (d - 1) // 2),
+        "skews": (k, d * family.skewed),
+        "nu_log__": () if family.heavy else (0,),
+    }
+
+
+def split(vector: Any, k: Any, d: int, family: Family) -> dict[str, Any]:
+    """The variables in a tensor, or in an array with batch axes."""
+    values, first = {}, 0
+    batch = vector.shape[:-1] if vector.ndim > 1 else ()
+    for name, shape in _layout(k, d, family).items():
+        size = prod(shape)
+        values[name], first = (
+            vector[..., first : first + size].reshape((*batch, *shape)),
+            first + size,
+        )
+    return values
+
+
+def to_vector(theta: np.ndarray, family: Family) -> np.ndarray:
+    """From standardised `theta`."""
+    log_weights, centres, factors, skews, eta = unpack(theta)
+    widths = np.einsum("kii->ki", factors)
+    tilts = (factors / widths[..., None])[:, *np.tril_indices(theta.shape[-1], -1)]
+    parts = [(log_weights - log_weights.mean())[:-1], centres, np.log(widths), tilts]
+    parts += [skews] * family.skewed + ([-np.log(eta)] if family.heavy else [])
+    return np.concatenate([np.ravel(part) for part in parts])
+
+
+def from_vector(vectors: np.ndarray, model: Model, d: int) -> np.ndarray:
+    """The inverse of `to_vector`, with batch axes."""
+    logits, centres, log_widths, tilts, skews, log_nu = split(
+        vectors, model.components, d, model.family
+    ).values()
+    logits = np.concatenate([logits, -logits.sum(-1, keepdims=True)], axis=-1)
+    factors = np.zeros((*centres.shape, d)) + np.eye(d)
+    factors[..., *np.tril_indices(d, -1)] = tilts
+    return pack(
+        logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True),
+        centres,
+        factors * np.exp(log_widths)[..., None],
+        skews if model.family.skewed else 0.0,
+        np.exp(-log_nu) if model.family.heavy else 0.0,
+    )

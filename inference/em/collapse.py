@@ -1,0 +1,109 @@
+"""Which maximum counts. EM, MAP and every resampling study ask here.
+
+A component has collapsed when it is singular, or when any two of these hold:
+
+- *thin*: in some direction its variance is under `THIN` of the other components' pooled variance;
+- *few*: it has fewer than 3(d + 3) members, counting copies of a row once;
+- *tied*: over half of its members share one value of some column.
+
+Measurement errors are added to the variances. None of the three depends on units.
+"""
+
+import numpy as np
+
+from grbmix.inference.em.step import SINGULAR, cholesky
+from grbmix.models.blocks import Points
+from grbmix.models.compiling import compiled, internal
+from grbmix.models.kernel import evaluate
+from grbmix.models.lanes import WIDTH
+from grbmix.models.parameters import FACTOR, WEIGHT
+from grbmix.models.score import dot
+
+THIN = 0.02
+
+
+@internal
+def _is_thin(theta: np.ndarray, k: int, noise: np.ndarray, matrix: np.ndarray) -> bool:
+    """Whether component k's covariance less `THIN` of the others' fails to be positive definite."""
+    components, _, d = theta.shape
+    rest = 1 - np.exp(theta[k, WEIGHT, 0]) + 1e-300
+    for i in range(d):
+        for j in range(i + 1):
+            matrix[i, j] = (1 - THIN) * noise[i] if i == j else 0.0
+            for other in range(components):
+                share = 1.0 if other == k else -THIN * np.exp(theta[other, WEIGHT, 0]) / rest
+                matrix[i, j] += share * dot(theta[other, FACTOR + i], theta[other, FACTOR + j])
+    return not cholesky(matrix)
+
+
+@internal
+def _is_tied(points: Points, pointwise: np.ndarray, k: int, members: float) -> bool:
+    """Boyer and Moore's majority vote, with memberships for votes."""
+    for column in range(points.values.shape[1]):
+        leader = lead = votes = 0.0
+        for row in range(points.n):
+            value = points.values[row // WIDTH, column, row % WIDTH]
+            vote = pointwise[row // WIDTH, k, row % WIDTH]
+            lead += vote if value == leader else -vote
+            if lead < 0:
+                leader, lead = value, -lead
+        for row in range(points.n):
+            if points.values[row // WIDTH, column, row % WIDTH] == leader:
+                votes += pointwise[row // WIDTH, k, row % WIDTH]
+        if votes > members / 2:
+            return True
+    return False
+
+
+@internal
+def _mean_variances(
+    variances: np.ndarray | None,
+    n: int,
+    pointwise: np.ndarray,
+    k: int,
+    members: float,
+    out: np.ndarray,
+) -> None:
+    if variances is not None:
+        for column in range(len(out)):
+            for row in range(n):
+                share = pointwise[row // WIDTH, k, row % WIDTH] / members
+                out[column] += share * variances[row // WIDTH, column, row % WIDTH]
+
+
+@compiled
+def is_proper(
+    points: Points, copies: np.ndarray, theta: np.ndarray, skewed: bool, min_members: float
+) -> bool:
+    """Whether no component has collapsed, or has fewer than `min_members` members.
+
+    `copies` says how often each row occurs; it is empty where no row repeats.
+    """
+    components, _, d = theta.shape
+    handful, most_copies = 3 * (d + 3), 1.0
+    for count in copies:
+        most_copies = max(most_copies, count)
+    pointwise, small = np.zeros((0, 0, 0)), np.zeros((d + 1, d))
+    for k in range(components):
+        members, noise = points.n * np.exp(theta[k, WEIGHT, 0]), small[d]
+        for i in range(d):
+            noise[i] = 0.0
+            if not theta[k, FACTOR + i, i] > SINGULAR:
+                return False
+        if components == 1:
+            break
+        if members < min_members:
+            return False
+        if members > handful * most_copies and not _is_thin(theta, k, noise, small[:d]):
+            continue
+        if not len(pointwise):
+            pointwise = np.zeros((len(points.values), components + 1, WIDTH))
+            evaluate(points, theta, skewed, pointwise)
+        distinct = 0.0 if len(copies) else members
+        for row in range(len(copies)):
+            distinct += pointwise[row // WIDTH, k, row % WIDTH] / copies[row]
+        _mean_variances(points.variances, points.n, pointwise, k, members, noise)
+        thin, few = _is_thin(theta, k, noise, small[:d]), distinct < handful
+        if (thin and few) or ((thin or few) and _is_tied(points, pointwise, k, members)):
+            return False
+    return True

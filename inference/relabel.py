@@ -1,0 +1,47 @@
+"""Undo label switching among draws or replicates, by the method of Stephens (2000).
+
+Each draw takes the order of components that brings its memberships closest, in Kullback-Leibler
+divergence, to the draws' average memberships. The average is then updated, until nothing changes.
+"""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from grbmix.inference.classes import permute
+from grbmix.inference.problem import Problem
+from grbmix.models.kernel import each_draw, each_row
+
+_ROWS = 256
+_DRAWS_AT_ONCE = 512
+_MOST_ROUNDS = 10
+
+
+def _best_orders(gains: np.ndarray) -> np.ndarray:
+    """For each (K, K) matrix, the column that each row takes to maximise the total."""
+    orders = gains.argmax(axis=2)
+    clashing = (np.sort(orders) != np.arange(gains.shape[1])).any(axis=1)
+    for draw in np.flatnonzero(clashing):
+        orders[draw] = linear_sum_assignment(gains[draw], maximize=True)[1]
+    return orders
+
+
+def relabel(thetas: np.ndarray, pivot: np.ndarray, problem: Problem) -> np.ndarray:
+    """(S, K, ...) standardised draws, reordered to match each other and, at first, `pivot`."""
+    # Judge on a few rows, drawn so that every component has its share of them.
+    shares = each_row(problem.points, pivot)[1]
+    chances = (shares / shares.sum(axis=0)).mean(axis=1)
+    rows = np.random.default_rng(0).choice(len(chances), _ROWS, p=chances)
+    points, average = problem.subset(rows).points, shares[rows].T
+    for _ in range(_MOST_ROUNDS):
+        log_average, total, changed, parts = np.log(average + 1e-12), 0.0, False, []
+        for first in range(0, len(thetas), _DRAWS_AT_ONCE):
+            part = thetas[first : first + _DRAWS_AT_ONCE]
+            memberships = each_draw(points, part)[1]
+            orders = _best_orders(log_average @ memberships.mT)
+            changed |= bool((orders != np.arange(len(pivot))).any())
+            total += memberships[np.arange(len(part))[:, None], orders].sum(axis=0)
+            parts.append(permute(part, orders))
+        thetas, average = np.concatenate(parts), np.divide(total, len(thetas))
+        if not changed:
+            break
+    return thetas

@@ -1,0 +1,53 @@
+"""Finished replicates on disk, so that a killed run can resume."""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from grbmix.inference import records
+from grbmix.models.checks import GrbmixError
+
+
+class Checkpoint:
+    """NAME.json says which job this is. NAME.rows grows by a record for each replicate: its
+    number, its row of float64, and a checksum of both."""
+
+    def __init__(self, folder: Path, name: str, identity: dict, width: int) -> None:
+        self._type = np.dtype([("index", "<i8"), ("row", "<f8", (width,)), ("check", "<u8")])
+        self._rows, manifest = folder / f"{name}.rows", folder / f"{name}.json"
+        identity = records.plain(identity)
+        if manifest.exists():
+            with records.reading(manifest, "checkpoint") as record:
+                changed = [key for key in identity if record["job"].get(key) != identity[key]]
+            if changed:
+                raise GrbmixError(
+                    f"{manifest} is the checkpoint of a run with other {', '.join(changed)}: "
+                    "use another folder, or delete it"
+                )
+        elif self._rows.exists():
+            raise GrbmixError(
+                f"{self._rows} belongs to no known run: use another folder, or delete it"
+            )
+        else:
+            folder.mkdir(parents=True, exist_ok=True)
+            records.write(manifest, "checkpoint", {"job": identity})
+
+    def _checks(self, entries: np.ndarray) -> np.ndarray:
+        raw = entries.view(np.uint8).reshape(len(entries), self._type.itemsize)
+        return np.array([zlib.crc32(entry[:-8]) for entry in raw], dtype="<u8")
+
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and rows of the sound records. A torn one at the end is cut off."""
+        with self._rows.open("ab") as file:
+            file.truncate(file.tell() - file.tell() % self._type.itemsize)
+        entries = np.fromfile(self._rows, self._type)
+        entries = entries[entries["check"] == self._checks(entries)]
+        return entries["index"], entries["row"]
+
+    def add(self, indices: list[int], rows: np.ndarray) -> None:
+        entries = np.zeros(len(indices), self._type)
+        entries["index"], entries["row"] = indices, rows
+        entries["check"] = self._checks(entries)
+        with self._rows.open("ab") as file:
+            file.write(entries.tobytes())

@@ -1,0 +1,163 @@
+"""One replicate: make a sample, fit the models to it, and report a row of numbers."""
+
+import hashlib
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from grbmix.inference.classes import padded
+from grbmix.inference.fitting import solve
+from grbmix.inference.problem import Problem
+from grbmix.inference.settings import Settings
+from grbmix.inference.threads import Threads
+from grbmix.models.draws import draw_mixture
+from grbmix.models.family import Model
+from grbmix.models.parameters import FACTOR
+
+
+def _digest(*arrays: np.ndarray | None) -> str:
+    """In single precision, so that another machine's rounding seldom changes it."""
+    data = b"".join(
+        np.float32(array - array.flat[0]).tobytes() + b"%.6g" % array.flat[0]
+        for array in arrays
+        if array is not None
+    )
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+class Source(Protocol):
+    """Where replicates' samples come from."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def describe(self) -> str: ...
+
+    def problem(self, rng: np.random.Generator) -> Problem: ...
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The observed rows: as they are, or drawn with replacement."""
+
+    observed: Problem
+    resample: bool
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.observed.values), self.observed.values.shape[1]
+
+    def describe(self) -> str:
+        digest = _digest(self.observed.values, self.observed.errors, *self.observed.units)
+        return f"{'resampled' if self.resample else 'the same'} rows {digest}"
+
+    def problem(self, rng: np.random.Generator) -> Problem:
+        n = self.shape[0]
+        return self.observed.subset(rng.integers(n, size=n)) if self.resample else self.observed
+
+
+@dataclass(frozen=True)
+class Mocks:
+    """Draws from a mixture. With `errors`, each gets a row of them, and noise to match."""
+
+    theta: np.ndarray
+    size: int
+    errors: np.ndarray | None = None
+    """Used row for row if there are `size` of them, and otherwise drawn at random."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size, self.theta.shape[-1]
+
+    def describe(self) -> str:
+        return f"{self.size} draws from mixture {_digest(self.theta, self.errors)}"
+
+    def problem(self, rng: np.random.Generator) -> Problem:
+        values, errors = draw_mixture(rng, self.theta, self.size), self.errors
+        if errors is not None:
+            if len(errors) != self.size:
+                errors = errors[rng.integers(len(errors), size=self.size)]
+            values += errors * rng.standard_normal(errors.shape)
+        return Problem.of(values, errors)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Replicate i depends on `seed` and i alone."""
+
+    source: Source
+    models: tuple[Model, ...]
+    settings: Settings
+    seed: tuple[int, ...]
+    hints: dict[Model, list[np.ndarray]] = field(default_factory=dict)
+    """Parameters, in the data's units, to start from as well."""
+    keep_parameters: bool = False
+    search_seed: int = 0
+    """Changes the starts but not the samples."""
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        d = self.source.shape[1]
+        sizes = [m.components * (FACTOR + d) * d * self.keep_parameters for m in self.models]
+        return len(self.models) + np.cumsum([0, *sizes])
+
+    @property
+    def width(self) -> int:
+        return int(self._ends[-1])
+
+    def identity(self) -> dict:
+        """What a checkpoint must share with this job."""
+        names = [str(model) for model in self.models]
+        return {
+            "data": self.source.describe(),
+            "models": names,
+            "seed": list(self.seed),
+            **asdict(self.settings),
+        }
+
+    def parameters(self, rows: np.ndarray, model: Model) -> np.ndarray:
+        """A view of one model's `theta` in a row, or in many."""
+        i, d = self.models.index(model), self.source.shape[1]
+        return rows[..., self._ends[i] : self._ends[i + 1]].reshape(
+            *rows.shape[:-1], -1, FACTOR + d, d
+        )
+
+    def fit(self, problem: Problem, index: int, threads: Threads) -> np.ndarray:
+        """Each model's log-likelihood, and then its parameters if they are kept. NaN where it
+        failed."""
+        row = np.full(self.width, np.nan)
+        if not problem.units.unit.all():
+            return row
+        hints = {
+            model: [problem.units.standardise(t) for t in thetas]
+            for model, thetas in self.hints.items()
+        }
+        solved = solve(
+            problem,
+            self.models,
+            self.settings,
+            [*self.seed, index, 1 + self.search_seed],
+            threads,
+            hints,
+        )
+        for i, model in enumerate(self.models):
+            if (peaks := solved[model].peaks) and peaks[0].converged:
+                row[i] = peaks[0].loglik + problem.jacobian
+                if self.keep_parameters:
+                    self.parameters(row, model)[:] = problem.units.restore(
+                        padded(peaks[0].theta, model.components)
+                    )
+        return row
+
+    def run(self, indices: list[int], stop: np.ndarray | None = None) -> np.ndarray:
+        """The rows of these replicates."""
+        threads = Threads(1, stop)
+        rngs = (np.random.default_rng([*self.seed, index, 0]) for index in indices)
+        return np.array(
+            [
+                self.fit(self.source.problem(rng), i, threads)
+                for i, rng in zip(indices, rngs, strict=True)
+            ]
+        )

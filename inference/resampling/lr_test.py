@@ -1,0 +1,128 @@
+"""The likelihood-ratio test, calibrated by a parametric bootstrap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from grbmix.inference.display import Block, Shown
+from grbmix.inference.fitting import obstacle
+from grbmix.inference.problem import prepare, usable_errors
+from grbmix.inference.resampling.jobs import Job, Mocks, Rows
+from grbmix.inference.resampling.runner import Runner
+from grbmix.inference.sample import Sample
+from grbmix.inference.settings import Settings
+from grbmix.inference.threads import Threads
+from grbmix.models.checks import GrbmixError
+from grbmix.models.family import Model
+
+LEVEL = 0.05
+_TIE = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LikelihoodRatioTest(Shown):
+    """The statistic is 2(ln L of the alternative − ln L of the null)."""
+
+    sample: Sample
+    settings: Settings
+    null: str
+    alternative: str
+    statistic: float
+    simulated: dict[str, np.ndarray]
+    """The statistic in samples drawn from each model that served as the null; NaN where a fit
+    failed."""
+
+    def _p_value(self, name: str) -> float:
+        """A failed replicate counts as extreme, which can only raise the p-value."""
+        excess = (self.simulated[name] - self.statistic) * (1 if name == self.null else -1)
+        return float((1 + np.count_nonzero(~(excess < -_TIE))) / (1 + len(excess)))
+
+    @property
+    def p_value(self) -> float:
+        """The chance, if the null is true, of favouring the alternative this much."""
+        return self._p_value(self.null)
+
+    @property
+    def reverse_p_value(self) -> float | None:
+        """The same with the two exchanged; None for a nested pair."""
+        return self._p_value(self.alternative) if self.alternative in self.simulated else None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each model that served as the null."""
+        rows = {}
+        for name, values in self.simulated.items():
+            p, (low, high) = self._p_value(name), pd.Series(values).quantile([0.05, 0.95])
+            rows[name] = {
+                "p_value": p,
+                "p_error": np.sqrt(p * (1 - p) / len(values)),
+                "statistic_5%": low,
+                "statistic_95%": high,
+                "replicates": len(values),
+                "failed": int(np.isnan(values).sum()),
+            }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("null")
+
+    @property
+    def verdict(self) -> str:
+        sentences = []
+        for name, values in self.simulated.items():
+            p, other = self._p_value(name), self.alternative if name == self.null else self.null
+            floor = ", the least that these replicates can show" * (p == 1 / (1 + len(values)))
+            outcome = "is rejected in favour of" if p <= LEVEL else "is not rejected against"
+            sentences.append(f"{name} {outcome} {other} at {LEVEL:.0%} (p = {p:.3g}{floor}).")
+        if self.reverse_p_value is not None and (self.p_value <= LEVEL) == (
+            self.reverse_p_value <= LEVEL
+        ):
+            both = self.p_value <= LEVEL
+            sentences.append(
+                "So neither describes the data." if both else "So the test cannot tell them apart."
+            )
+        return " ".join(sentences)
+
+    def blocks(self) -> list[Block]:
+        heading = (
+            f"2 ln[L({self.alternative}) / L({self.null})] = "
+            f"{self.statistic:.2f}{self.settings.label}"
+        )
+        return [repr(self.sample), heading, self.table, self.verdict]
+
+
+def likelihood_ratio_test(
+    sample: Sample,
+    null: Model,
+    alternative: Model,
+    settings: Settings,
+    replicates: int,
+    seed: int,
+    runner: Runner,
+) -> LikelihoodRatioTest:
+    """The observed rows and every replicate get the same search, with no hints."""
+    if null.contains(alternative):
+        raise GrbmixError(f"the null, {null}, contains {alternative}: give the simpler model first")
+    models = null, alternative
+    for model in models:
+        if reason := obstacle(model, *sample.values.shape):
+            raise GrbmixError(f"{model} cannot be fitted: {reason}")
+    problem = prepare(sample, settings.errors)
+    observed = Job(Rows(problem, resample=False), models, settings, (seed, 3), keep_parameters=True)
+    with Threads(runner.workers) as threads:
+        row = observed.fit(problem, 0, threads)
+    if np.isnan(row).any():
+        raise GrbmixError(
+            f"{models[np.isnan(row[:2]).argmax()]} did not converge on the observed rows"
+        )
+    errors, simulated = usable_errors(sample) if settings.errors else None, {}
+    for i, truth in enumerate(models[: 1 if alternative.contains(null) else 2]):
+        job = Job(
+            Mocks(observed.parameters(row, truth), len(sample), errors),
+            models,
+            settings,
+            (seed, 4 + i),
+        )
+        logliks = runner.run(job, replicates, f"null-{truth}")
+        simulated[str(truth)] = 2 * (logliks[:, 1] - logliks[:, 0])
+    return LikelihoodRatioTest(
+        sample, settings, str(null), str(alternative), float(2 * (row[1] - row[0])), simulated
+    )
