@@ -21,16 +21,17 @@ from grbmix.models.steps import Space, as_point, free_entries, stepped
 _SHORTFALLS = (1.0, 1.0, 0.2)
 """How far below EM's answer MAP starts. It starts again only if it ends on a lower maximum."""
 _LEAST_STIFFNESS = 1e-4
-_FLAT = 1e-8
-"""MAP stops when the gradient promises less log-likelihood than this."""
+_FLAT, _FLAT_EACH = 1e-8, 1e-10
+"""MAP stops when the gradient promises less than this, in all or for each row."""
 _LEG = 30
 
 
 def _ascend(
-    function: Objective, axes: np.ndarray, start: np.ndarray, iterations: int
+    function: Objective, axes: np.ndarray, start: np.ndarray, iterations: int, n: int
 ) -> tuple[np.ndarray, list[float], bool]:
     """SciPy's L-BFGS along `axes`: the step it ends on, its trace, and whether it converged."""
     trace: list[float] = []
+    flat = max(_FLAT, _FLAT_EACH * n)
     basis = axes.reshape(len(axes), -1)
 
     def negative(position: np.ndarray) -> tuple[float, np.ndarray]:
@@ -51,7 +52,7 @@ def _ascend(
             "maxiter": iterations,
             "maxcor": 30,
             "ftol": 0,
-            "gtol": (_FLAT / len(axes)) ** 0.5,
+            "gtol": (flat / len(axes)) ** 0.5,
         },
     )
     converged = bool(result.jac @ result.jac < SAME_MAXIMUM / 10 and np.isfinite(trace[-1]))
@@ -80,7 +81,9 @@ class Checker:
             # Mostly along stiff axes: a long way along a slack one leads to another maximum.
             start = rng.standard_normal(len(axes)) * np.minimum(stiffness, 0.3)
             start *= np.sqrt(2 * shortfall) / np.linalg.norm(start)
-            step, trace, converged = _ascend(function, axes, start, self.max_iterations)
+            step, trace, converged = _ascend(
+                function, axes, start, self.max_iterations, len(self.values)
+            )
             theta = stepped(as_point(peak.theta, space.max_shape), step, space)[1]
             proper = is_proper(problem.points, problem.copies, theta, space.skewed, 0.0)
             found = Peak(theta, np.array(trace) - problem.jacobian, converged and proper)
@@ -116,7 +119,7 @@ def run_batch_by_map(
             axes[:, free] = np.diag(members[np.nonzero(free)[0]] ** -0.5)
             function = objective(values, errors, theta, space, Threads())
             steps = min(_LEG + len(trace), len(out) - max(len(trace), 1))
-            step, leg, converged = _ascend(function, axes, np.zeros(len(axes)), steps)
+            step, leg, converged = _ascend(function, axes, np.zeros(len(axes)), steps, points.n)
             theta[:] = stepped(as_point(theta, space.max_shape), step, space)[1]
             trace += leg[bool(trace) :]
             if not is_proper(points, copies, theta, space.skewed, min_members):

@@ -15,7 +15,7 @@ import numpy as np
 
 from grbmix.inference.em.batch import LOGLIK, run_batch
 from grbmix.inference.em.climb import SAME_MAXIMUM
-from grbmix.inference.em.starts import GIVEN, INSERT, RANDOM, RESHAPE, SPLIT
+from grbmix.inference.em.starts import GIVEN, INSERT, RANDOM, RESHAPE, SPLIT, SPREAD_OUT
 from grbmix.inference.peaks import Climber, Peak, Solution, Start, best_distinct
 from grbmix.inference.problem import Problem
 from grbmix.inference.settings import Settings
@@ -54,7 +54,7 @@ def _limit(problem: Problem, model: Model, settings: Settings) -> int:
     if model.components == 1:
         return min(settings.starts or 2 * ROUND, 2 * ROUND)
     cost = n * model.components * (1 + d * d / 8) * (1 + family.skewed) * (1 + family.heavy)
-    cost *= 1 if problem.errors is None else 12 if family.heavy else 5
+    cost *= 1 if problem.errors is None else 8 if family.heavy else 3
     return settings.starts or int(np.clip(_BUDGET / cost, ROUND, MOST_STARTS))
 
 
@@ -71,6 +71,8 @@ def _plan(
     kinds = [SPLIT, INSERT] * (k > 1) + [RESHAPE] * model.family.skewed
     menu = [(kind, peaks) for kind, peaks in [*menu, *((kind, own) for kind in kinds)] if peaks]
     menu.append((RANDOM, []))
+    if not own:  # The likeliest start comes first: the nested fit if there is one, else this.
+        menu.insert(int(menu[0][0] == RESHAPE), (SPREAD_OUT, []))
     ranks = rng.random(count) ** 2
     ranks[: 0 if own else len(menu)] = 0
     starts: list[Start] = []

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import config, extending, types
+from numba import config, types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model
 from numba.extending import type_callable as typing_of
 
 
@@ -31,8 +31,6 @@ type Lanes = Any
 """In annotations: `WIDTH` floats. A float is accepted wherever one is expected."""
 type Rows = Any
 """In annotations: a pointer into an array; `rows[i]` is its i-th run of `WIDTH` floats."""
-
-intrinsic: Any = extending.intrinsic  # Its stubs keep the first argument, which Numba supplies.
 
 _DOUBLE, _INT32 = ir.DoubleType(), ir.IntType(32)
 _FLOATS, _BITS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(ir.IntType(64), WIDTH)

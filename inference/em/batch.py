@@ -4,7 +4,7 @@ import numpy as np
 
 from grbmix.inference.em.climb import COLLAPSED, CONVERGED, climb
 from grbmix.inference.em.collapse import is_proper
-from grbmix.inference.em.starts import RANDOM, loosen, propose
+from grbmix.inference.em.starts import RANDOM, SPREAD_OUT, loosen, propose
 from grbmix.inference.em.step import plain_em
 from grbmix.models.blocks import Points
 from grbmix.models.compiling import compiled
@@ -36,7 +36,7 @@ def run_batch(
         theta, record, trace = thetas[start], records[start], traces[start]
         kind, outcome, count = int(record[KIND]), COLLAPSED, 0
         propose(kind, points, theta, int(record[SEED]))
-        plain = min(1 + _PLAIN_STEPS, len(trace) - 1) if kind == RANDOM else 1
+        plain = min(1 + _PLAIN_STEPS, len(trace) - 1) if kind in (SPREAD_OUT, RANDOM) else 1
         no = plain < 0  # False; as a literal it would have Numba compile plain EM a second time.
         if plain == 1 or plain_em(points, theta, no, no, 0.0, 0.0, trace[:plain]) > 0:
             loosen(kind, theta, space)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from grbmix.models.blocks import Points
-from grbmix.models.compiling import compiled, inlined, internal
+from grbmix.models.compiling import allocating, compiled, inlined, internal
 from grbmix.models.lanes import WIDTH
 from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, WEIGHT
 from grbmix.models.score import dot
 from grbmix.models.steps import Space
 
-KINDS = ("given", "random", "split", "insert", "reshape", "k-means")
-GIVEN, RANDOM, SPLIT, INSERT, RESHAPE, KMEANS = range(6)
+KINDS = ("given", "random", "split", "insert", "reshape", "k-means", "k-means++")
+GIVEN, RANDOM, SPLIT, INSERT, RESHAPE, KMEANS, SPREAD_OUT = range(7)
 VACANT = -1e3
 """The log weight that marks a parent's last component as a free place."""
 
@@ -51,23 +51,56 @@ def _far_row(points: Points, theta: np.ndarray, placed: int, tries: int) -> int:
     return chosen
 
 
-@internal
-def _place(points: Points, row: int, part: np.ndarray) -> None:
-    for i in range(part.shape[1]):
-        part[CENTRE, i] = points.values[row // WIDTH, i, row % WIDTH]
+@inlined
+def _copy(source: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = source[i]
 
 
-@internal
-def _scatter(points: Points, theta: np.ndarray) -> None:
-    """Round components on random rows, kept somewhat apart."""
+@inlined
+def _copy_row(points: Points, row: int, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = points.values[row // WIDTH, i, row % WIDTH]
+
+
+@allocating
+def _scatter(points: Points, theta: np.ndarray, careful: bool) -> None:
+    """Round components on rows chosen by k-means++, from a few hundred random ones.
+
+    If `careful`, each is the best of several such choices (Arthur and Vassilvitskii 2007).
+    """
     components, rows, d = theta.shape
-    width, tries = _uniform(0.4, 1.0), 1 + _pick(4)
+    count = 32 * components
+    pool, gaps = np.zeros((count, d)), np.zeros((3, count))  # To the nearest; on trial; best trial.
+    for row in range(count):
+        _copy_row(points, _pick(points.n), pool[row])
+        gaps[0, row] = 4.0 * d  # The most that a row can count, so that outliers do not take over.
+    total = 4.0 * d * count
+    for k in range(components):
+        least = np.inf
+        for _ in range(6 if careful else 1):
+            chosen, left, after = 0, _uniform(0.0, total) - gaps[0, 0], 0.0
+            while left > 0 and chosen < count - 1:
+                chosen += 1
+                left -= gaps[0, chosen]
+            for row in range(count):
+                distance = 0.0
+                for i in range(d):
+                    distance += (pool[row, i] - pool[chosen, i]) ** 2
+                gaps[1, row] = min(gaps[0, row], distance)
+                after += gaps[1, row]
+            if after < least:
+                least = after
+                _copy(gaps[1], gaps[2])
+                _copy(pool[chosen], theta[k, CENTRE])
+        total = least
+        _copy(gaps[2], gaps[0])
+    width = np.sqrt(total / (count * d) + 1e-6) * (0.5 if careful else _uniform(0.5, 1.5))
     for k in range(components):
         theta[k, WEIGHT, 0] = -np.log(components)
         for i in range(d):
-            for row in range(ETA, rows):
+            for row in range(FACTOR, rows):
                 theta[k, row, i] = width if row == FACTOR + i else 0.0
-        _place(points, _far_row(points, theta, k, tries), theta[k])
 
 
 @internal
@@ -105,7 +138,7 @@ def _insert(points: Points, theta: np.ndarray) -> None:
     last, outlying = len(theta) - 1, np.random.random() < 0.5
     _clone(theta, np.exp(_uniform(-0.7, 0.7) if outlying else _uniform(-1.5, -0.2)))
     tries = int(min(points.n, 4096) ** np.random.random()) if outlying else 1
-    _place(points, _far_row(points, theta, last, tries), theta[last])
+    _copy_row(points, _far_row(points, theta, last, tries), theta[last, CENTRE])
     theta[last, WEIGHT, 0] = np.log(_uniform(0.02, 0.1) / np.sqrt(tries))
 
 
@@ -113,8 +146,8 @@ def _insert(points: Points, theta: np.ndarray) -> None:
 def propose(kind: int, points: Points, theta: np.ndarray, seed: int) -> None:
     """Turn `theta` from a parent into a start. A random start is symmetric and light-tailed."""
     np.random.seed(seed)
-    if kind == RANDOM:
-        _scatter(points, theta)
+    if kind in (SPREAD_OUT, RANDOM):
+        _scatter(points, theta, kind == SPREAD_OUT)
     elif kind == SPLIT:
         _split(theta, np.zeros(theta.shape[2]))
     elif kind == INSERT:
@@ -131,7 +164,7 @@ def loosen(kind: int, theta: np.ndarray, space: Space) -> None:
     for k in range(components if space.skewed else 0):
         shape = theta[k, SHAPE]
         if not dot(shape, shape) or (kind != GIVEN and (k == chosen or np.random.random() < 0.2)):
-            _random_vector(np.exp(_uniform(0.0, 2.3)), shape)
+            _random_vector(np.exp(_uniform(0.0, 2.8)), shape)
         scale = min(1.0, 0.9 * space.max_shape / np.sqrt(dot(shape, shape)))
         for i in range(len(shape)):
             shape[i] *= scale
