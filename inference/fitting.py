@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from grbmix.inference.classes import padded, permute
 from grbmix.inference.em.batch import LOGLIK, run_batch
@@ -75,9 +76,10 @@ def _check_by_map(
 
     errors = usable_errors(sample) if settings.errors else None
     checker, checked = Checker(problem, sample.values, errors, settings.max_iterations, threads), {}
-    for done, (model, peak) in enumerate(peaks.items()):
-        progress(f"checking {model} by MAP", done, len(peaks))
-        checked[model] = checker.climb(peak, space_of(model, settings))
+    with threadpool_limits(1):  # The matrices are small, and idle BLAS threads spin.
+        for done, (model, peak) in enumerate(peaks.items()):
+            progress(f"checking {model} by MAP", done, len(peaks))
+            checked[model] = checker.climb(peak, space_of(model, settings))
     return checked
 
 

@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 import pytensor
+import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
-from pytensor.graph import graph_inputs, graph_replace
+from pytensor.graph import graph_inputs, graph_replace, node_rewriter, rewrite_graph
+from pytensor.graph.rewriting.basic import in2out
 from pytensor.link.vm import VMLinker
 
 from grbmix.inference.threads import Threads
@@ -28,6 +30,13 @@ _CELLS = 1 << 16
 _building = threading.Lock()
 
 
+@node_rewriter([pt.second])
+def _broadcast_by_numpy(_: Any, node: Any) -> list[Any]:
+    """`second`, which gradients use to broadcast, has no NumPy form and would loop in Python."""
+    like, value = node.inputs
+    return [pt.switch(like, value, value)]
+
+
 @cache
 def _template(family: Family, d: int, noisy: bool) -> Any:
     rows, units = np.zeros((2, d)), Units(np.zeros(d), np.ones(d))
@@ -39,9 +48,12 @@ def _template(family: Family, d: int, noisy: bool) -> Any:
     }
     logp = graph_replace(logp, data)
     gradients: Any = pytensor.grad(logp, model.value_vars)
+    outputs = rewrite_graph(
+        [logp, *gradients], include=(), custom_rewrite=in2out(_broadcast_by_numpy)
+    )
     return pytensor.function(
         [*model.value_vars, *data.values()],
-        [logp, *gradients],
+        outputs,
         mode=pytensor.compile.Mode(VMLinker(use_cloop=False, c_thunks=False), "merge"),
     )
 
