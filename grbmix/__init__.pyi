@@ -2,6 +2,16 @@ from .bayes import posterior as posterior
 from .catalogs.loading import load as load
 from .classifying import classify as classify
 from .classifying import load_classifier as load_classifier
+from .figures.bic import plot_bic as plot_bic
+from .figures.flow import plot_flow as plot_flow
+from .figures.memberships import plot_memberships as plot_memberships
+from .figures.mixture import plot_mixture as plot_mixture
+from .figures.predictive import plot_predictive as plot_predictive
+from .figures.studies import plot_bootstrap as plot_bootstrap
+from .figures.studies import plot_detection as plot_detection
+from .figures.studies import plot_lr_test as plot_lr_test
+from .figures.studies import plot_mocks as plot_mocks
+from .figures.trace import plot_trace as plot_trace
 from .fitting import build_model as build_model
 from .fitting import compare as compare
 from .fitting import em_steps as em_steps
@@ -35,6 +45,7 @@ from .models.mixture import Mixture as Mixture
 from .models.priors import Priors as Priors
 from .paper.reproduction import Reproduction as Reproduction
 from .paper.reproduction import reproduce as reproduce
+from .report.writing import write_report as write_report
 from .studies import bootstrap as bootstrap
 from .studies import lr_test as lr_test
 from .studies import mock_study as mock_study

@@ -1,0 +1,1 @@
+"""Figures. Each `plot_*` function takes `ax=`, returns it, and neither shows nor saves."""

@@ -1,0 +1,112 @@
+"""A mixture over its data: half-maximum contours, and histograms with the fitted curves."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from grbmix.figures.column import Column
+from grbmix.figures.contours import above_half
+from grbmix.figures.layout import arrange, explain
+from grbmix.figures.scene import Columns, Scene, size_for
+from grbmix.figures.style import GREY, INK, PALE, axes
+
+_BAND = {"alpha": 0.28, "zorder": 2.5}
+
+
+def _middle_and_ends(scene: Scene, draws: np.ndarray) -> np.ndarray:
+    tail = (1 - scene.probability) / 2
+    return np.quantile(draws, [0.5, tail, 1 - tail], axis=0)
+
+
+def draw_points(ax: Axes, x: Column, y: Column, values: np.ndarray, **style: Any) -> None:
+    """Rows of `values` as markers, which a vector file holds as an image if they are many."""
+    across, up = x.physical(values[:, x.index]), y.physical(values[:, y.index])
+    ax.plot(across, up, **style | {"linestyle": "none", "rasterized": len(values) > 3000})
+
+
+def draw_histogram(ax: Axes, column: Column, side: str, values: np.ndarray, **style: Any) -> None:
+    """`style` must hold the `edges`."""
+    edges = style.pop("edges")
+    counts = np.histogram(values, len(edges) - 1, (edges[0], edges[-1]))[0]
+    orientation: Any = "vertical" if side == "x" else "horizontal"
+    ax.stairs(counts, column.physical(edges), orientation=orientation, **style)
+
+
+def _contours(scene: Scene, ax: Axes, x: Column, y: Column) -> None:
+    values = scene.sample.values[scene.rows]
+    size = float(np.clip(110 / np.sqrt(len(values) + 1), 1.5, 4))
+    draw_points(ax, x, y, values, marker="o", ms=size, mew=0, color=GREY, alpha=0.5, zorder=1)
+    planes = [mixture.marginal([x.index, y.index]) for mixture in scene.mixtures]
+    for k, look in enumerate(scene.looks):
+        grid, heights = above_half([plane.component(k) for plane in planes])
+        middle, low, high = _middle_and_ends(scene, heights)
+        mesh = x.physical(grid[..., 0]), y.physical(grid[..., 1])
+        if len(planes) > 1:  # From 0 to 1 between the two contours, and smooth across them.
+            between = high / np.maximum(high - low, 1e-9)
+            ax.contourf(*mesh, between, [0, 1], colors=[look.color], **_BAND)
+        line = {"colors": [look.color], "linestyles": [look.linestyle], "linewidths": 1.8}
+        ax.contour(*mesh, middle, [0], zorder=3, **line)
+        peak = [each.flat[middle.argmax()] for each in mesh]
+        ax.plot(*peak, **look._asdict(), ms=6, mec="white", mew=0.6, zorder=4)
+
+
+def _curves(scene: Scene, ax: Axes, column: Column, side: str) -> None:
+    area = 1.0
+    if scene.observed:
+        edges, values = column.edges(len(scene.sample)), scene.sample.values[:, column.index]
+        draw_histogram(ax, column, side, values, edges=edges, fill=True, color=PALE)
+        area = len(values) * (edges[1] - edges[0])
+    grid = np.linspace(column.low, column.high, 400)
+    lines = [mixture.marginal([column.index]) for mixture in scene.mixtures]
+    parts = area * np.array([m.membership(grid).T * np.exp(m.logpdf(grid)) for m in lines])
+    along, fill = column.physical(grid), ax.fill_between if side == "x" else ax.fill_betweenx
+    styles = [(INK, "-"), *((look.color, look.linestyle) for look in scene.looks)]
+    for draws, (colour, dashes) in zip([parts.sum(1), *parts.swapaxes(0, 1)], styles, strict=True):
+        middle, low, high = _middle_and_ends(scene, draws)
+        if len(draws) > 1:
+            fill(along, low, high, color=colour, linewidth=0, **_BAND)
+        curve = (along, middle) if side == "x" else (middle, along)
+        ax.plot(*curve, color=colour, linestyle=dashes, linewidth=1.2, zorder=3)
+    # A component far narrower than a bin would flatten the histogram.
+    top = 1.6 * ax.patches[0].get_data().values.max() if scene.observed else np.inf  # type: ignore[attr-defined]
+    height = "y" if side == "x" else "x"
+    ax.set(**{f"{height}lim": (0, min(top, getattr(ax, f"get_{height}lim")()[1]))})
+
+
+def plot_mixture(
+    result: Any,
+    data: Any = None,
+    *,
+    columns: Columns = None,
+    margins: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each component's half-maximum contour over the rows, and histograms with the fitted curves.
+
+    `result` is a fit; a posterior, which adds bands; or a `Mixture`, with any `data` that `load`
+    takes. One column gives a histogram, two a plane (with histograms in its `margins`) and more a
+    corner plot. `columns` chooses them, by name or number. Extra panels are `ax.child_axes`.
+    """
+    scene = Scene.of(result, data)
+    shown = scene.columns(columns)
+    ax = axes(ax, size_for(len(shown)))
+    arrange(ax, shown, partial(_contours, scene), partial(_curves, scene), margins)
+    weights = np.mean([mixture.weights for mixture in scene.mixtures], axis=0)
+    handles: list[Any] = [
+        Line2D([], [], label=f"{name}, {weight:.{int(weight < 0.02)}%}", ms=5, **look._asdict())
+        for name, weight, look in zip(scene.classes, weights, scene.looks, strict=True)
+    ]
+    if len(shown) == 1:
+        ax.set_ylabel("Count" if scene.observed else "Density")
+        for handle in handles:
+            handle.set_marker("none")
+        handles.append(Line2D([], [], color=INK, label="sum"))
+    if len(scene.mixtures) > 1:
+        handles.append(Patch(color=GREY, lw=0, label=f"{scene.probability:.0%} band", **_BAND))
+    note = "\nCurves: deconvolved population" * scene.deconvolved
+    explain(ax, shown, handles, scene.heading(shown) + note)
+    return ax

@@ -1,0 +1,56 @@
+"""The figures that reports show, with their captions."""
+
+from functools import partial
+from typing import Any
+
+from grbmix.figures.bic import plot_bic
+from grbmix.figures.memberships import plot_memberships
+from grbmix.figures.mixture import plot_mixture
+from grbmix.figures.predictive import MOST_PANELS, plot_predictive, predictive_size
+from grbmix.figures.scene import size_for
+from grbmix.figures.studies import plot_mocks
+from grbmix.inference.comparison import Comparison
+from grbmix.report.section import Picture
+
+
+def bic(grid: Comparison, bands: Any = None, name: str = "bic", lead: str = "") -> Picture:
+    caption = (
+        f"{lead}Each family's BIC above the best model's; lower is better. The axis is linear up "
+        "to 10, beyond which a model is essentially rejected."
+    )
+    return Picture(name, caption, partial(plot_bic, grid, bands))
+
+
+def mixture(result: Any, name: str = "mixture", lead: str = "") -> Picture:
+    columns = len(result.sample.columns)
+    caption = f"{lead}The components of {result.name} over the data."
+    if columns > 1:
+        caption += " A contour is where a component's density is half of that at its marked peak."
+    if result.errors is not None:
+        caption += " The curves are deconvolved, so they are narrower than the measured points."
+    draw = partial(plot_mixture, result)
+    return Picture(f"{name}-{result.name}", caption, draw, size_for(columns))
+
+
+def memberships(result: Any) -> Picture:
+    return Picture(
+        f"memberships-{result.name}",
+        f"The likeliest class of each row under {result.name}.",
+        partial(plot_memberships, result),
+        size_for(len(result.sample.columns)),
+    )
+
+
+def predictive(result: Any) -> Picture:
+    return Picture(
+        f"predictive-{result.name}",
+        "The data against samples drawn from the posterior. A good model leaves about "
+        f"{1 - result.probability:.0%} of the bins outside the band, in no pattern.",
+        partial(plot_predictive, result),
+        predictive_size(min(len(result.sample.columns), MOST_PANELS)),
+    )
+
+
+def mocks(study: Any, name: str = "mocks", lead: str = "") -> Picture:
+    caption = f"{lead}Mocks from {study.truth.name}. A rival wins to the left of the line."
+    return Picture(f"{name}-{study.truth.name}", caption, partial(plot_mocks, study))
