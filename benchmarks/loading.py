@@ -1,15 +1,11 @@
-"""How much longer does `load` take than pandas or Astropy needs just to read the same files?
+"""How much longer `load` takes than pandas or Astropy needs just to read the same files.
 
-    python benchmarks/loading.py [CATALOGS]
-
-CATALOGS holds the missions' files in batse/, swift/ and fermi/. Without it, only the bundled
-table and a generated million-row CSV are timed. The target is a ratio of at most 2.
+The missions' files are timed if GRBMIX_TEST_DATA names their folder. The goal is at most 2.
 """
 
-import sys
+import os
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -80,10 +76,9 @@ def report(cases: Iterator[Case]) -> None:
         print(f"{title:36}{theirs * 1e3:10.1f}{ours * 1e3:10.1f}{ours / theirs:7.2f}", flush=True)
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
+def main() -> None:
     print(f"{'':36}{'read, ms':>10}{'load, ms':>10}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as temporary:
-        if len(sys.argv) > 1:
-            report(missions(Path(sys.argv[1]), Path(temporary)))
+        if "GRBMIX_TEST_DATA" in os.environ:
+            report(missions(Path(os.environ["GRBMIX_TEST_DATA"]) / "catalogs", Path(temporary)))
         report(generated(Path(temporary)))

@@ -83,7 +83,7 @@ class MockStudy(Shown):
             reach = (
                 "at none of these sizes" if np.isnan(needed) else f"from about {needed:,.0f} rows"
             )
-            reach += ", the fewest tried" * (needed == self.curve.index[0])
+            reach += ", the fewest tried" * bool(needed == self.curve.index[0])
             text += f" {name} wins 90% of the time {reach}."
         return text
 
@@ -110,7 +110,8 @@ def mock_job(
     for model in models:
         if reason := obstacle(model, whole_number("size", size, 1, MAX_ROWS), truth.dimensions):
             raise GrbmixError(f"{model} cannot be fitted to mocks of {size}: {reason}")
-    return Job(Mocks(truth.theta, size, errors), tuple(models), settings, (seed, 2, size))
+    hints = {truth.model: [truth.theta]}  # One more start, which can only lead to a higher maximum.
+    return Job(Mocks(truth.theta, size, errors), tuple(models), settings, (seed, 2, size), hints)
 
 
 def study_mocks(jobs: Sequence[Job], truth: Mixture, replicates: int, runner: Runner) -> MockStudy:

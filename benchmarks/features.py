@@ -1,0 +1,129 @@
+"""Each feature's time and peak memory: through Python, and through the command line cold and
+warm."""
+
+import io
+import json
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+import grbmix
+from benchmarks.simulated import describe, random_mixture
+from benchmarks.timing import empty_caches, header, python, row, seconds, timed
+
+CASES = [
+    ("2T", 100, 1, True),
+    ("3ST", 3000, 2, False),
+    ("10N", 5000, 6, True),
+    ("3T", 20_000, 12, False),
+    ("3N", 1_000_000, 2, True),
+]
+REPLICATES = 20
+MOST_POSTERIOR_ROWS = 20_000
+
+
+def _table(case: tuple, folder: Path) -> Path:
+    name, n, d, separated = case
+    path = folder / "table.csv"
+    pd.DataFrame(random_mixture(name, d, separated, seed=2).rvs(n, seed=2)).add_prefix("x").to_csv(
+        path, index=False
+    )
+    return path
+
+
+def in_python(name: str, path: str) -> None:
+    """Print the seconds that each feature takes once its code is loaded."""
+    times, folder = {}, Path(path).parent
+
+    def clock(feature: str, work: Callable) -> object:
+        times[feature], result = timed(work, repeats=2, patience=4.0)
+        return result
+
+    sample = clock("load", lambda: grbmix.load(path))
+    fit = clock("fit", lambda: grbmix.fit(sample, name))
+    k, family = fit.model.components, fit.model.family.name
+    pair, few = [f"{k - 1}{family}", name], {"replicates": REPLICATES}
+    grid = clock(
+        "compare, 4 families × K ≤ 3", lambda: grbmix.compare(sample, components=range(1, 4))
+    )
+    clock("classify", lambda: grbmix.classify(fit, sample))
+    clock(
+        "save and load a fit",
+        lambda: (fit.save(folder / "fit.json"), grbmix.load_fit(folder / "fit.json")),
+    )
+    clock(
+        f"bootstrap, {REPLICATES} replicates", lambda: grbmix.bootstrap(sample, models=pair, **few)
+    )
+    clock(f"mocks, {REPLICATES} replicates", lambda: grbmix.mock_study(fit, pair, **few))
+    clock(f"test, {REPLICATES} replicates", lambda: grbmix.lr_test(sample, *pair, **few))
+    clock("figure", lambda: draw(fit))
+    clock("report of the comparison", lambda: grbmix.write_report(grid, folder / "report"))
+    if len(sample) <= MOST_POSTERIOR_ROWS:
+        post = clock("posterior", lambda: grbmix.posterior(sample, name, draws=1000))
+        clock("LOO", lambda: replace(post).loo)
+        clock("memberships with intervals", lambda: replace(post).membership_intervals)
+        clock(
+            "save and load a posterior",
+            lambda: (post.save(folder / "p.nc"), grbmix.load_posterior(folder / "p.nc")),
+        )
+    print(json.dumps(times))
+
+
+def draw(fit: grbmix.Fit) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure()
+    grbmix.plot_mixture(fit, figure=figure)
+    figure.savefig(io.BytesIO(), format="png")
+
+
+def _through_python(folder: Path) -> None:
+    columns = {}
+    for case in CASES:
+        done = python(
+            "-W",
+            "ignore",
+            "-c",
+            f"from benchmarks.features import in_python; in_python({case[0]!r}, "
+            f"{str(_table(case, folder))!r})",
+        )
+        times = {feature: seconds(time) for feature, time in json.loads(done.output).items()}
+        columns[describe(*case)] = times | {"peak memory": f"{done.megabytes:.0f} MB"}
+    table = pd.DataFrame(columns).fillna("–")
+    header("Python, warm", *table.columns)
+    for cells in table.itertuples():
+        row(*cells)
+
+
+def _through_commands(folder: Path) -> None:
+    name, path, few = CASES[1][0], _table(CASES[1], folder), ("--replicates", REPLICATES)
+    grbmix.fit(path, name, method="em").save(saved := folder / "saved.json")
+    commands = {
+        "--help": ["--help"],
+        "fit": ["fit", path, name],
+        "compare": ["compare", path],
+        "compare --out": ["compare", path, "--out", folder / "out"],
+        "posterior": ["posterior", path, name, "--draws", 1000],
+        "classify": ["classify", saved, path],
+        "bootstrap": ["bootstrap", path, "--models", f"2ST,{name}", *few],
+        "mocks": ["mocks", path, name, *few],
+        "test": ["test", path, "2ST", name, *few],
+    }
+    header(f"Command line: {describe(*CASES[1])}", "Cold", "Warm", "Peak memory, cold", "Warm")
+    for title, arguments in commands.items():
+        with empty_caches() as environment:
+            runs = [python("-m", "grbmix", *arguments, **environment) for _ in range(2)]
+        row(
+            f"`{title}`",
+            *(seconds(run.seconds) for run in runs),
+            *(f"{run.megabytes:.0f} MB" for run in runs),
+        )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        _through_python(Path(folder))
+        _through_commands(Path(folder))
