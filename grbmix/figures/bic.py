@@ -47,9 +47,9 @@ def plot_bic(grid: Comparison, bands: "Bootstrap | None" = None, *, ax: Axes | N
         fits.sort(key=lambda fit: fit.model.components)
         counts = np.array([fit.model.components for fit in fits])
         deltas, ranked = np.array([f.bic - zero for f in fits]), [f.converged for f in fits]
-        line = {**style._asdict(), "ms": 5, "linewidth": 1.4}
+        line: dict[str, Any] = {**style._asdict(), "ms": 5, "linewidth": 1.4}
         handles += ax.plot(counts, np.where(ranked, deltas, np.nan), label=family.name, **line)
-        ax.plot(counts, np.where(ranked, np.nan, deltas), **line | {"linestyle": ""}, mfc="none")
+        ax.plot(counts, np.where(ranked, np.nan, deltas), **line)[0].set(ls="", mfc="none")
         if bands is not None:
             ends = _band(bands, [fit.name for fit in fits], zero)
             ax.fill_between(counts, *ends, color=style.color, alpha=0.15, linewidth=0)

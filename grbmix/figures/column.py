@@ -1,16 +1,17 @@
 """`Column`: one fitted column as an axis, in physical units."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from grbmix.figures.style import INK, literal, plain_number
 from grbmix.inference.sample import Sample
 
 _BURST_LABELS = {"t90": "$T_{90}$ (s)", "hr": "Hardness ratio"}
-DIVIDE = {"color": INK, "linestyle": (0, (1, 2)), "linewidth": 1}
+DIVIDE: dict[str, Any] = {"color": INK, "linestyle": (0, (1, 2)), "linewidth": 1}
 """The line at T90 = 2 s."""
 
 
@@ -26,12 +27,14 @@ class Column:
     high: float
 
     @classmethod
-    def of(cls, sample: Sample, index: int) -> "Column":
-        """The axis holds every row, but for any so remote that the rest would be a dot."""
+    def of(cls, sample: Sample, index: int, trim: float) -> "Column":
+        """The axis leaves out a share `trim` of the rows at each end, and any that are so remote
+        that the rest would be a dot."""
         values, name = sample.values[:, index], sample.columns[index]
-        first, last = np.quantile(values, [0.01, 0.99], method="nearest")
-        reach = 1.5 * (last - first) or np.inf
-        near = values[(values >= first - reach) & (values <= last + reach)]
+        shares = [trim, 0.01, 0.99, 1 - trim]
+        least, first, last, most = np.quantile(values, shares, method="nearest")
+        reach = 2.5 * (last - first) or np.inf
+        near = values[(values >= max(least, first - reach)) & (values <= min(most, last + reach))]
         margin = 0.04 * np.ptp(near) or 1.0
         label = _BURST_LABELS.get(name) if sample.is_bursts and sample.logged[index] else None
         return cls(
@@ -50,20 +53,29 @@ class Column:
         """Of a histogram of this many rows."""
         return np.linspace(self.low, self.high, int(np.clip(np.sqrt(rows), 10, 80)) + 1)
 
+    def _tick_label(self, value: float, _: object) -> str:
+        """In full: a common factor or offset would be printed over the next panel."""
+        is_zero = not self.logged and abs(value) < 1e-9 * (self.high - self.low)
+        return plain_number(0 if is_zero else value)
+
     def lay(self, ax: Axes, side: str = "x", small: bool = False, labelled: bool = True) -> None:
         """Make this the "x" or "y" axis of `ax`. A `small` panel gets fewer ticks."""
-        axis, decades = getattr(ax, f"{side}axis"), self.high - self.low
+        axis, span = getattr(ax, f"{side}axis"), self.high - self.low
         if self.logged:
             ax.set(**{f"{side}scale": "log"})
         ax.set(**{f"{side}lim": self.physical(np.array([self.low, self.high]))})
-        if self.logged and decades > 1:
-            steps = (1,) if decades > 2.2 else (1, 3) if small else (1, 2, 5)
-            axis.set_major_locator(LogLocator(subs=steps, numticks=4 if small else 9))
-        elif self.logged or small:
-            axis.set_major_locator(MaxNLocator(3 if small else 5))
-        if self.logged:
-            axis.set_major_formatter(plain_number)
-            axis.set_minor_formatter(NullFormatter())
+        if self.logged and span > 1:
+            steps = (1,) if span > 2.2 else (1, 3) if small else (1, 2, 5)
+            most = 4 if small else 9 if span < 7 else 6
+            axis.set_major_locator(LogLocator(subs=steps, numticks=most))
+        else:
+            axis.set_major_locator(MaxNLocator(4 if small else 6, steps=[1, 2, 5, 10]))
+        if small:  # A label at the very end would run into the next panel's.
+            inner = self.physical(self.low + span * np.array([0.08, 0.92]))
+            ticks = axis.get_major_locator()()
+            axis.set_major_locator(FixedLocator(ticks[(ticks > inner[0]) & (ticks < inner[1])]))
+        axis.set_major_formatter(self._tick_label)
+        axis.set_minor_formatter(NullFormatter())
         if small or not labelled:
             axis.set_minor_locator(NullLocator())
         if labelled:

@@ -6,7 +6,7 @@ from grbmix.models.mixture import Mixture
 
 _REACH = 1.8
 """In scales from the location. No family's contour goes beyond 1.6."""
-_ALONG = np.sinh(np.linspace(-3, 3, 81)) / np.sinh(3)
+_ALONG = np.sinh(np.linspace(-4, 4, 101)) / np.sinh(4)
 """Close together near zero, where a strongly skewed density has a cliff."""
 _ACROSS = np.linspace(-1, 1, 61)
 

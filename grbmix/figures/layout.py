@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from grbmix.figures.column import DIVIDE, Column
+from grbmix.figures.scene import MOST_POINTS, Scene, some_rows
 from grbmix.figures.style import legend, panel
 
 type DrawPair = Callable[[Axes, Column, Column], None]
@@ -57,15 +58,31 @@ def arrange(
         _corner(ax, columns, pair, single)
 
 
-def explain(ax: Axes, columns: list[Column], handles: list[Any], title: str) -> None:
-    """Put the legend where `arrange` leaves room, or where bursts are rare."""
+def _free_corner(scene: Scene, x: Column, y: Column, lines: int) -> str | None:
+    """The corner of the plane where a legend hides fewest points, unless it hides many in each."""
+    values = scene.sample.values[some_rows(len(scene.sample), MOST_POINTS)]
+    across, up = ((values[:, c.index] - c.low) / (c.high - c.low) for c in (x, y))
+    height, width = 0.03 + 0.055 * lines, 0.42
+    rows = {"lower": up < height, "upper": up > 1 - height}
+    sides = {"left": across < width, "right": across > 1 - width}
+    hidden = {f"{row} {side}": (rows[row] & sides[side]).mean() for row in rows for side in sides}
+    corner = min(hidden, key=hidden.__getitem__)
+    return corner if hidden[corner] < 0.005 and height < 0.6 else None
+
+
+def explain(
+    ax: Axes, scene: Scene, columns: list[Column], handles: list[Any], note: str = ""
+) -> None:
+    """Put the legend where there is room: inside the axes, or else beside them."""
+    title = scene.heading(columns) + note
     if any(column.is_duration for column in columns):
         handles = [*handles, Line2D([], [], label="$T_{90}$ = 2 s", **DIVIDE)]
-    place: dict[str, Any]
-    if len(columns) > 2:
-        place = {"loc": "upper right", "ncols": 1 + len(handles) // 9}
-    elif columns[0].is_duration and len(handles) < 8:
-        place = {"loc": "upper left" if len(columns) == 1 else "lower left"}
-    else:
+    lines = len(handles) + len(title.splitlines())
+    place: dict[str, Any] = {"loc": "upper right", "ncols": 1 + len(handles) // 9}
+    if len(columns) == 2:
+        place = {"loc": _free_corner(scene, columns[0], columns[1], lines)}
+    elif len(columns) == 1:  # Long bursts outnumber short ones.
+        place = {"loc": "upper left" if columns[0].is_duration and lines < 9 else None}
+    if place["loc"] is None:
         place = {"loc": "upper left", "bbox_to_anchor": (1.19 if ax.child_axes else 1, 1)}
-    legend(ax, handles=handles, title=title, **place)
+    legend(ax, handles=handles, title=title, frameon=False, **place)

@@ -43,7 +43,7 @@ def plot_memberships(
         for k, look in enumerate(scene.looks):
             style = {"color": look.color, "linestyle": look.linestyle, "linewidth": 1.3}
             members = values[likeliest == k, column.index]
-            draw_histogram(ax, column, side, members, edges=edges, **style)
+            draw_histogram(ax, column, side, members, edges, **style)
 
     ax = axes(ax, size_for(len(shown)))
     arrange(ax, shown, pair, single, margins=True)
@@ -57,5 +57,5 @@ def plot_memberships(
     else:
         hollow: dict[str, Any] = {"color": GREY, "marker": "o", "ms": 5, "mfc": "none", "ls": ""}
         handles.append(Line2D([], [], label=f"under {SURE:.0%} sure", **hollow))
-    explain(ax, shown, handles, scene.heading(shown))
+    explain(ax, scene, shown, handles)
     return ax

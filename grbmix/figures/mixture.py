@@ -14,7 +14,7 @@ from grbmix.figures.layout import arrange, explain
 from grbmix.figures.scene import Columns, Scene, size_for
 from grbmix.figures.style import GREY, INK, PALE, axes
 
-_BAND = {"alpha": 0.28, "zorder": 2.5}
+_BAND: dict[str, Any] = {"alpha": 0.28, "zorder": 2.5}
 
 
 def _middle_and_ends(scene: Scene, draws: np.ndarray) -> np.ndarray:
@@ -25,21 +25,24 @@ def _middle_and_ends(scene: Scene, draws: np.ndarray) -> np.ndarray:
 def draw_points(ax: Axes, x: Column, y: Column, values: np.ndarray, **style: Any) -> None:
     """Rows of `values` as markers, which a vector file holds as an image if they are many."""
     across, up = x.physical(values[:, x.index]), y.physical(values[:, y.index])
-    ax.plot(across, up, **style | {"linestyle": "none", "rasterized": len(values) > 3000})
+    many = len(values) > (3000 if ax.get_subplotspec() else 100)  # A corner plot has many panels.
+    ax.plot(across, up, rasterized=many, **style)[0].set_linestyle("none")
 
 
-def draw_histogram(ax: Axes, column: Column, side: str, values: np.ndarray, **style: Any) -> None:
-    """`style` must hold the `edges`."""
-    edges = style.pop("edges")
+def draw_histogram(
+    ax: Axes, column: Column, side: str, values: np.ndarray, edges: np.ndarray, **style: Any
+) -> int:
+    """Returns the greatest count."""
     counts = np.histogram(values, len(edges) - 1, (edges[0], edges[-1]))[0]
     orientation: Any = "vertical" if side == "x" else "horizontal"
     ax.stairs(counts, column.physical(edges), orientation=orientation, **style)
+    return int(counts.max())
 
 
-def _contours(scene: Scene, ax: Axes, x: Column, y: Column) -> None:
+def _contours(scene: Scene, bold: float, ax: Axes, x: Column, y: Column) -> None:
     values = scene.sample.values[scene.rows]
-    size = float(np.clip(110 / np.sqrt(len(values) + 1), 1.5, 4))
-    draw_points(ax, x, y, values, marker="o", ms=size, mew=0, color=GREY, alpha=0.5, zorder=1)
+    size = bold * float(np.clip(110 / np.sqrt(len(values) + 1), 1.5, 4))
+    draw_points(ax, x, y, values, marker="o", ms=size, mew=0, color=GREY, alpha=0.4, zorder=1)
     planes = [mixture.marginal([x.index, y.index]) for mixture in scene.mixtures]
     for k, look in enumerate(scene.looks):
         grid, heights = above_half([plane.component(k) for plane in planes])
@@ -48,17 +51,19 @@ def _contours(scene: Scene, ax: Axes, x: Column, y: Column) -> None:
         if len(planes) > 1:  # From 0 to 1 between the two contours, and smooth across them.
             between = high / np.maximum(high - low, 1e-9)
             ax.contourf(*mesh, between, [0, 1], colors=[look.color], **_BAND)
-        line = {"colors": [look.color], "linestyles": [look.linestyle], "linewidths": 1.8}
-        ax.contour(*mesh, middle, [0], zorder=3, **line)
+        dashes = [look.linestyle]
+        ax.contour(
+            *mesh, middle, [0], colors=look.color, linestyles=dashes, linewidths=2 * bold, zorder=3
+        )
         peak = [each.flat[middle.argmax()] for each in mesh]
-        ax.plot(*peak, **look._asdict(), ms=6, mec="white", mew=0.6, zorder=4)
+        ax.plot(*peak, **look._asdict(), ms=7 * bold, mec="white", mew=0.5 * bold, zorder=4)
 
 
 def _curves(scene: Scene, ax: Axes, column: Column, side: str) -> None:
-    area = 1.0
+    area, tallest = 1.0, np.inf
     if scene.observed:
         edges, values = column.edges(len(scene.sample)), scene.sample.values[:, column.index]
-        draw_histogram(ax, column, side, values, edges=edges, fill=True, color=PALE)
+        tallest = draw_histogram(ax, column, side, values, edges, fill=True, color=PALE)
         area = len(values) * (edges[1] - edges[0])
     grid = np.linspace(column.low, column.high, 400)
     lines = [mixture.marginal([column.index]) for mixture in scene.mixtures]
@@ -72,9 +77,8 @@ def _curves(scene: Scene, ax: Axes, column: Column, side: str) -> None:
         curve = (along, middle) if side == "x" else (middle, along)
         ax.plot(*curve, color=colour, linestyle=dashes, linewidth=1.2, zorder=3)
     # A component far narrower than a bin would flatten the histogram.
-    top = 1.6 * ax.patches[0].get_data().values.max() if scene.observed else np.inf  # type: ignore[attr-defined]
     height = "y" if side == "x" else "x"
-    ax.set(**{f"{height}lim": (0, min(top, getattr(ax, f"get_{height}lim")()[1]))})
+    ax.set(**{f"{height}lim": (0, min(1.6 * tallest, getattr(ax, f"get_{height}lim")()[1]))})
 
 
 def plot_mixture(
@@ -94,7 +98,8 @@ def plot_mixture(
     scene = Scene.of(result, data)
     shown = scene.columns(columns)
     ax = axes(ax, size_for(len(shown)))
-    arrange(ax, shown, partial(_contours, scene), partial(_curves, scene), margins)
+    contours = partial(_contours, scene, 1 if len(shown) < 3 else 0.6)
+    arrange(ax, shown, contours, partial(_curves, scene), margins)
     weights = np.mean([mixture.weights for mixture in scene.mixtures], axis=0)
     handles: list[Any] = [
         Line2D([], [], label=f"{name}, {weight:.{int(weight < 0.02)}%}", ms=5, **look._asdict())
@@ -107,6 +112,6 @@ def plot_mixture(
         handles.append(Line2D([], [], color=INK, label="sum"))
     if len(scene.mixtures) > 1:
         handles.append(Patch(color=GREY, lw=0, label=f"{scene.probability:.0%} band", **_BAND))
-    note = "\nCurves: deconvolved population" * scene.deconvolved
-    explain(ax, shown, handles, scene.heading(shown) + note)
+    note = "\ndeconvolved population" * scene.deconvolved
+    explain(ax, scene, shown, handles, note)
     return ax

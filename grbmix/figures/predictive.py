@@ -54,7 +54,8 @@ def plot_predictive(
             high[i], steps, baseline=low[i], label=f"{scene.probability:.0%} of simulations", **band
         )
         ax.stairs(observed[i], steps, color=INK, linewidth=1.1, label=label)
-        ax.set(ylabel="Count", ylim=(0, 1.08 * max(high[i].max(), observed[i].max())))
+        room = 1.6 if i == 0 and not column.is_duration else 1.08  # For the legend.
+        ax.set(ylabel="Count", ylim=(0, room * max(high[i].max(), observed[i].max())))
         if i == 0:
             legend(ax, title=scene.title, loc="best")
     return host

@@ -10,7 +10,7 @@ import pandas as pd
 
 from grbmix.catalogs.loading import load
 from grbmix.figures.column import Column
-from grbmix.figures.style import CHART, CORNER, PLANE, Look, class_looks
+from grbmix.figures.style import CHART, PLANE, Look, class_looks
 from grbmix.inference.classes import class_names
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
@@ -25,7 +25,8 @@ _DRAWS = 100
 
 def size_for(columns: int) -> tuple[float, float]:
     """The size of a figure of this many columns."""
-    return CHART if columns == 1 else PLANE if columns == 2 else CORNER
+    side = max(7, 1.3 * columns)
+    return CHART if columns == 1 else PLANE if columns == 2 else (side, 0.95 * side)
 
 
 def some_rows(n: int, most: int) -> np.ndarray:
@@ -110,7 +111,8 @@ class Scene:
         chosen: list[Any] = [names.index(each) if each in names else each for each in wanted]
         if not chosen or len(set(chosen) & set(range(len(names)))) < len(chosen):
             raise GrbmixError(f"columns must be different ones of {', '.join(names)}, not {wanted}")
-        return [Column.of(self.sample, index) for index in chosen]
+        trim = 0.5 / MOST_POINTS * (len(self.sample) > MOST_POINTS) if self.observed else 0.005
+        return [Column.of(self.sample, index, trim) for index in chosen]
 
     def heading(self, columns: list[Column]) -> str:
         """The model, and whatever the figure leaves out."""

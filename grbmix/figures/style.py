@@ -9,7 +9,6 @@ from grbmix.inference.classes import OUTLIERS
 
 CHART = (5.2, 3.7)
 PLANE = (5.8, 4.8)
-CORNER = (7.2, 6.8)
 """Sizes in inches."""
 
 INK, GREY, PALE = "#222222", "#777777", "#dddddd"
@@ -87,7 +86,7 @@ def say_empty(ax: Axes, reason: str) -> Axes:
 def plain_number(value: float, _: object = None) -> str:
     """A tick's label: 0.01 and 1000, but a power of ten beyond those."""
     if value and not 0.999e-3 <= abs(value) < 1e5:
-        digits, power = f"{value:.1e}".split("e")
-        factor = "" if digits == "1.0" else rf"{float(digits):g}\times"
+        digits, power = f"{value:.11e}".split("e")
+        factor = "" if float(digits) == 1 else rf"{float(digits):.12g}{{\times}}"
         return f"${factor}10^{{{int(power)}}}$"
-    return f"{value:g}".replace("-", "−")
+    return f"{value:.12g}".replace("-", "−")

@@ -7,7 +7,7 @@ from grbmix.figures.bic import plot_bic
 from grbmix.figures.memberships import plot_memberships
 from grbmix.figures.mixture import plot_mixture
 from grbmix.figures.predictive import MOST_PANELS, plot_predictive, predictive_size
-from grbmix.figures.scene import size_for
+from grbmix.figures.scene import MOST_COLUMNS, size_for
 from grbmix.figures.studies import plot_mocks
 from grbmix.inference.comparison import Comparison
 from grbmix.report.section import Picture
@@ -29,7 +29,7 @@ def mixture(result: Any, name: str = "mixture", lead: str = "") -> Picture:
     if result.errors is not None:
         caption += " The curves are deconvolved, so they are narrower than the measured points."
     draw = partial(plot_mixture, result)
-    return Picture(f"{name}-{result.name}", caption, draw, size_for(columns))
+    return Picture(f"{name}-{result.name}", caption, draw, size_for(min(columns, MOST_COLUMNS)))
 
 
 def memberships(result: Any) -> Picture:
@@ -37,14 +37,14 @@ def memberships(result: Any) -> Picture:
         f"memberships-{result.name}",
         f"The likeliest class of each row under {result.name}.",
         partial(plot_memberships, result),
-        size_for(len(result.sample.columns)),
+        size_for(min(len(result.sample.columns), MOST_COLUMNS)),
     )
 
 
 def predictive(result: Any) -> Picture:
     return Picture(
         f"predictive-{result.name}",
-        "The data against samples drawn from the posterior. A good model leaves about "
+        "The data against samples drawn from the posterior. A good model leaves up to about "
         f"{1 - result.probability:.0%} of the bins outside the band, in no pattern.",
         partial(plot_predictive, result),
         predictive_size(min(len(result.sample.columns), MOST_PANELS)),
