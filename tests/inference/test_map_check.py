@@ -1,0 +1,85 @@
+"""MAP on the PyMC model is an independent check on EM."""
+
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytest
+from reference import BATSE_FITS, FAMILIES, OPTIMA, logpdf, random_mixture
+
+import grbmix
+from grbmix.inference import fitting, search
+from grbmix.inference import map as by_map
+from grbmix.inference.em.batch import LOGLIK, STEPS, run_batch
+from grbmix.models.kernel import each_row
+from grbmix.models.parameters import CENTRE
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_find_map_on_the_flat_model_gives_the_fits_loglik(family):
+    rows = random_mixture(family).rvs(300, seed=0)
+    fit = grbmix.fit(rows, f"2{family}", method="em")
+    start = replace(
+        fit.mixture, locations=fit.mixture.locations + 0.4, scales=1.5 * fit.mixture.scales
+    )
+    assert logpdf(start, rows).sum() < fit.loglik - 20
+    model = grbmix.build_model(rows, fit.name, priors="flat", start=start)
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        found = pm.find_MAP(model=model, progressbar=False, jitter=False, return_inferencedata=True)
+    assert -found["optimizer_result/fun"].item() == pytest.approx(fit.loglik, abs=0.01)
+    point = found["posterior"].to_dataset().isel(chain=0, draw=0)
+    parts = (point.get(name) for name in ("weights", "locations", "scales", "shapes", "nu"))
+    assert logpdf(grbmix.Mixture(*parts), rows).sum() == pytest.approx(fit.loglik, abs=0.01)
+
+
+def test_map_climbs_from_clearly_below(batse, monkeypatch):
+    traces, ascend = [], by_map._ascend
+
+    def watched(*arguments):
+        result = ascend(*arguments)
+        traces.append(result[1])
+        return result
+
+    monkeypatch.setattr(by_map, "_ascend", watched)
+    fit = grbmix.fit(batse, "2ST")
+    assert traces[-1][0] < fit.em_loglik - 0.3
+    assert traces[-1][-1] == pytest.approx(fit.map_loglik, abs=1e-8)
+
+
+@pytest.mark.parametrize("name", ["2T", "1ST"])
+def test_map_finds_the_maximum_without_em(batse, monkeypatch, name):
+    def unusable(*_, **__):
+        raise AssertionError("EM was called")
+
+    monkeypatch.setattr(fitting, "run_batch", unusable)
+    monkeypatch.setitem(search.search.__kwdefaults__, "engine", unusable)
+    with pytest.raises(AssertionError, match="EM was called"):
+        grbmix.fit(batse, name, method="em")
+    fit = grbmix.fit(batse, name, method="map", starts=4)
+    assert fit.loglik == pytest.approx(OPTIMA["batse"][name], abs=0.01)
+    assert fit.converged and np.isnan(fit.em_loglik)
+
+
+def overstated(points, copies, space, least, target, thetas, records, traces, stop):
+    run_batch(points, copies, space, least, -np.inf, thetas, records, traces, stop)
+    records[:, LOGLIK] += 0.05
+    traces += 0.05
+
+
+def stopped_short(points, copies, space, least, target, thetas, records, traces, stop):
+    """Honest about its likelihood, but not at a maximum."""
+    run_batch(points, copies, space, least, -np.inf, thetas, records, traces, stop)
+    for theta, record, trace in zip(thetas, records, traces, strict=True):
+        theta[:, CENTRE] += 0.01
+        record[LOGLIK] = trace[int(record[STEPS])] = each_row(points, theta)[0].sum()
+
+
+@pytest.mark.parametrize("faulty", [overstated, stopped_short])
+def test_an_error_planted_in_em_fails_the_check_loudly(batse, monkeypatch, faulty):
+    monkeypatch.setattr(fitting, "run_batch", faulty)
+    with pytest.warns(grbmix.DisagreementWarning, match="do not rely"):
+        grid = grbmix.compare(batse, models=["2N"])
+    fit = grid["2N"]
+    assert not fit.agrees and "DISAGREE" in grid.verdict and "DISAGREE" in repr(fit)
+    assert fit.loglik == pytest.approx(BATSE_FITS["2N"]["loglik"], abs=0.002)

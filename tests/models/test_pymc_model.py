@@ -1,0 +1,139 @@
+"""The PyMC model: its graph, the kernel's Op, and the callback that the sampler runs."""
+
+import ctypes
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytensor
+import pytest
+import reference
+from reference import FAMILIES, random_mixture, with_errors
+
+import grbmix
+from grbmix.inference.bayes.target import for_nutpie
+from grbmix.inference.bayes.target_vector import from_vector, split, to_vector
+from grbmix.models.blocks import Points
+from grbmix.models.parameters import Units
+from grbmix.models.pymc_model import mixture_model
+
+PRIORS = grbmix.Priors(1.5, 2.5, 0.7, 0.9, 1.2, 2.0, 3.0, 0.2)
+
+
+def case(family, k, d, noisy):
+    truth, rng = random_mixture(family, k, d), np.random.default_rng(0)
+    rows = truth.rvs(75, seed=1)
+    vector = to_vector(truth.theta, truth.model.family)
+    vector += rng.normal(0, 0.1, len(vector))
+    return truth.model, rows, rng.uniform(0.05, 1, rows.shape) if noisy else None, vector
+
+
+def logp_and_gradient(model, rows, errors, vector, kernel=False):
+    d = rows.shape[1]
+    built = mixture_model(
+        rows, errors, model, PRIORS, Units(np.zeros(d), np.ones(d)), kernel=kernel
+    )
+    values, variables = split(vector, model.components, d, model.family), built.value_vars
+    variables = sorted(variables, key=lambda variable: list(values).index(variable.name))
+    function = pytensor.function(variables, [logp := built.logp(), *pytensor.grad(logp, variables)])
+    value, *gradients = function(*(values[variable.name] for variable in variables))
+    return value, np.concatenate([gradient.ravel() for gradient in gradients])
+
+
+@pytest.mark.parametrize("noisy", [False, True], ids=["exact", "noisy"])
+@pytest.mark.parametrize(
+    ("family", "k", "d"), [*((f, 3, 2) for f in FAMILIES), ("ST", 1, 1), ("ST", 2, 3)]
+)
+def test_the_kernel_op_equals_the_graph(family, k, d, noisy):
+    arguments = case(family, k, d, noisy)
+    graph, kernel = logp_and_gradient(*arguments), logp_and_gradient(*arguments, kernel=True)
+    assert kernel[0] == pytest.approx(graph[0], abs=1e-6)
+    np.testing.assert_allclose(kernel[1], graph[1], 1e-6, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("family", "k", "d", "noisy"),
+    [
+        *((f, 3, 2, False) for f in FAMILIES),
+        ("ST", 1, 2, False),
+        ("N", 2, 1, False),
+        ("T", 2, 2, True),
+    ],
+)
+def test_the_samplers_callback_equals_the_model(family, k, d, noisy):
+    model, rows, errors, vector = case(family, k, d, noisy)
+    compiled = for_nutpie(Points.of(rows, errors), model, PRIORS, None)
+    signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, *[ctypes.c_void_p] * 4)
+    gradient, value = np.zeros_like(vector), np.zeros(1)
+    pointers = (each.ctypes.data for each in (vector, gradient, value, compiled.user_data))
+    assert signature(compiled.compiled_logp_func.address)(len(vector), *pointers) == 0
+    expected = logp_and_gradient(model, rows, errors, vector)
+    assert value[0] == pytest.approx(expected[0], abs=1e-6)
+    np.testing.assert_allclose(gradient, expected[1], 1e-6, 1e-5)
+
+
+@pytest.mark.parametrize("noisy", [False, True], ids=["exact", "noisy"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_named_variables_are_the_mixture_that_is_observed(family, noisy):
+    model, rows, errors, vector = case(family, 2, 2, noisy)
+    built = grbmix.build_model(
+        with_errors(rows, errors) if noisy else rows, str(model), errors=noisy
+    )
+    assert [variable.name for variable in built.observed_RVs] == ["x"] and not built.potentials
+    names = [n for n in ("weights", "locations", "scales", "shapes", "nu") if n in built.named_vars]
+    outputs = built.replace_rvs_by_values([built[name] for name in names])
+    outputs += built.logp(built["x"], sum=False)
+    values = split(vector, 2, 2, model.family)
+    *parts, pointwise = pytensor.function(built.value_vars, outputs)(
+        *(values[variable.name] for variable in built.value_vars)
+    )
+    mixture = grbmix.Mixture(**dict(zip(names, parts, strict=True)))
+    expected = mixture.logpdf(rows, errors) if noisy else reference.logpdf(mixture, rows)
+    np.testing.assert_allclose(pointwise, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_samplers_vector_round_trips(family):
+    mixture = random_mixture(family, 3, 3)
+    vector = to_vector(mixture.theta, mixture.model.family)
+    assert len(vector) == mixture.model.parameters(3)
+    np.testing.assert_allclose(from_vector(vector, mixture.model, 3), mixture.theta, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_pymcs_own_workflow_runs_on_the_model():
+    rows = random_mixture("SN").rvs(60, seed=0)
+    with grbmix.build_model(rows, "2SN"):
+        step = pm.NUTS(max_treedepth=3, early_max_treedepth=3)
+        idata = pm.sample(10, tune=15, chains=1, step=step, random_seed=0, progressbar=False)
+        pm.compute_log_likelihood(idata, progressbar=False)
+        mocks = pm.sample_posterior_predictive(idata, progressbar=False, random_seed=0)
+        prior = pm.sample_prior_predictive(4, random_seed=0)
+    last = idata["posterior"].to_dataset().isel(chain=0, draw=-1)
+    mixture = grbmix.Mixture(last.weights, last.locations, last.scales, last.shapes)
+    np.testing.assert_allclose(idata["log_likelihood/x"][0, -1], reference.logpdf(mixture, rows))
+    assert mocks["posterior_predictive/x"].shape == (1, 10, 60, 2)
+    assert prior["prior_predictive/x"].shape == (1, 4, 60, 2)
+    assert len(az.summary(idata, var_names=["weights"], kind="stats")) == 2
+
+
+def test_the_default_back_end_computes_the_same_model():
+    """Users who call `pm.sample` get Numba, with all of PyTensor's rewrites."""
+    model = grbmix.build_model(random_mixture("ST").rvs(60, seed=0), "2ST")
+    point = model.initial_point()
+    plain, compiled = (model.compile_dlogp(mode=mode)(point) for mode in ("FAST_COMPILE", "NUMBA"))
+    assert np.isfinite(plain).all()
+    np.testing.assert_allclose(compiled, plain, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"priors": "wide"}, "priors must be"),
+        ({"priors": "flat", "start": random_mixture("T")}, "start must be a 2N"),
+        ({"errors": True}, "no error columns"),
+    ],
+)
+def test_bad_options_are_refused(options, cause):
+    with pytest.raises(grbmix.GrbmixError, match=cause):
+        grbmix.build_model(random_mixture("N").rvs(50, seed=0), "2N", **options)
