@@ -75,11 +75,12 @@ def _check_by_map(
     from grbmix.inference.map import Checker
 
     errors = usable_errors(sample) if settings.errors else None
-    checker, checked = Checker(problem, sample.values, errors, settings.max_iterations, threads), {}
+    checker, checked = Checker(problem, sample.values, errors, threads), {}
     with threadpool_limits(1):  # The matrices are small, and idle BLAS threads spin.
         for done, (model, peak) in enumerate(peaks.items()):
             progress(f"checking {model} by MAP", done, len(peaks))
-            checked[model] = checker.climb(peak, space_of(model, settings))
+            if peak.converged:
+                checked[model] = checker.climb(peak, space_of(model, settings))
     return checked
 
 
@@ -131,7 +132,7 @@ def fit_models(
                 (p.loglik + problem.jacobian, _mixture(p, model, problem)) for p in rivals
             ],
         )
-        if differs and peak.converged:
+        if differs:
             message = f"{model}: EM reached {fit.em_loglik:.3f} but MAP {fit.map_loglik:.3f}"
             warnings.warn(f"{message}; do not rely on this fit", DisagreementWarning, stacklevel=3)
     return fits, reasons | {str(m): "every start collapsed" for m in models if m not in peaks}

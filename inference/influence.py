@@ -74,7 +74,8 @@ class Sensitivity(Shown):
         outcome = (
             f"{old} is still best" if old == new else f"the best model changes from {old} to {new}"
         )
-        return f"Without these {len(self.rows)} rows, {outcome}. {self.after.verdict}"
+        rows = "this row" if len(self.rows) == 1 else f"these {len(self.rows)} rows"
+        return f"Without {rows}, {outcome}. {self.after.verdict}"
 
     def blocks(self) -> list[Block]:
         best, rival = self.before.best.name, rival_of(self.before).name
@@ -82,4 +83,5 @@ class Sensitivity(Shown):
             f"The rows that most sway {best} against {rival}. A row's pull is what "
             f"it adds to the lead of {best} in BIC."
         )
-        return [heading, self.rows, self.table.head(8).round(1), self.verdict]
+        leaders = self.table.head(8).map("{:.1f}".format).set_axis(["ΔBIC with", "without"], axis=1)
+        return [heading, self.rows, leaders, self.verdict]

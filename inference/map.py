@@ -15,14 +15,15 @@ from grbmix.inference.peaks import Peak
 from grbmix.inference.problem import Problem
 from grbmix.inference.threads import Threads
 from grbmix.models.blocks import Points, from_blocks
-from grbmix.models.parameters import WEIGHT
+from grbmix.models.parameters import ETA, SHAPE, WEIGHT
 from grbmix.models.steps import Space, as_point, free_entries, stepped
 
 _SHORTFALLS = (1.0, 1.0, 0.2)
-"""How far below EM's answer MAP starts. It starts again only if it ends on a lower maximum."""
+"""How far below EM's answer MAP starts. It starts again if it ends lower, or on no maximum."""
 _LEAST_STIFFNESS = 1e-4
 _FLAT, _FLAT_EACH = 1e-8, 1e-10
 """MAP stops when the gradient promises less than this, in all or for each row."""
+_MOST_STEPS = 200
 _LEG = 30
 
 
@@ -66,11 +67,22 @@ class Checker:
     problem: Problem
     values: np.ndarray
     errors: np.ndarray | None
-    max_iterations: int
     threads: Threads
 
     def climb(self, peak: Peak, space: Space) -> Peak:
-        """MAP's own maximum near `peak`. EM's curvature only scales the steps."""
+        """MAP's own maximum near `peak`.
+
+        A peak inherited from a nested family may have nothing above it but collapse. It is then
+        checked as a maximum of that family.
+        """
+        found = self._climb(peak, space)
+        nested = Space(
+            bool(peak.theta[:, SHAPE].any()), bool(peak.theta[0, ETA, 0]), space.max_shape
+        )
+        return found if found.converged or nested == space else self._climb(peak, nested)
+
+    def _climb(self, peak: Peak, space: Space) -> Peak:
+        """EM's curvature only scales the steps."""
         problem, rng = self.problem, np.random.default_rng(0)
         bowl = curvature(problem.points, peak.theta, space)
         stiffness = np.maximum(np.abs(bowl.stiffness), _LEAST_STIFFNESS)
@@ -81,9 +93,7 @@ class Checker:
             # Mostly along stiff axes: a long way along a slack one leads to another maximum.
             start = rng.standard_normal(len(axes)) * np.minimum(stiffness, 0.3)
             start *= np.sqrt(2 * shortfall) / np.linalg.norm(start)
-            step, trace, converged = _ascend(
-                function, axes, start, self.max_iterations, len(self.values)
-            )
+            step, trace, converged = _ascend(function, axes, start, _MOST_STEPS, len(self.values))
             theta = stepped(as_point(peak.theta, space.max_shape), step, space)[1]
             proper = is_proper(problem.points, problem.copies, theta, space.skewed, 0.0)
             found = Peak(theta, np.array(trace) - problem.jacobian, converged and proper)
@@ -104,8 +114,10 @@ def run_batch_by_map(
     stop: np.ndarray,
 ) -> None:
     """`em.batch.run_batch`, with the PyMC model doing the climbing."""
-    values = from_blocks(points.values, points.n)
-    errors = None if points.variances is None else np.sqrt(from_blocks(points.variances, points.n))
+    values = from_blocks(points.values, points.n).T
+    errors = (
+        None if points.variances is None else np.sqrt(from_blocks(points.variances, points.n).T)
+    )
     free = free_entries(len(thetas[0]), values.shape[1], space.skewed, space.heavy)
     for theta, record, out in zip(thetas, records, traces, strict=True):
         propose(int(record[KIND]), points, theta, int(record[SEED]))

@@ -16,6 +16,8 @@ from grbmix.models.parameters import ETA, FACTOR, WEIGHT
 from grbmix.models.steps import Space
 
 _KEPT = 4
+_BRIEF = 50_000
+"""One batch on fewer values than this is over too soon to hand to a thread."""
 _NO_TAILS = 1e-6
 """A smaller η is ν = ∞."""
 
@@ -97,7 +99,8 @@ class Climber:
                 *shared, *limits, thetas[part], records[part], traces[part], self.threads.stop
             )
 
-        list(self.threads.map(run_from, range(0, len(starts), self.batch)))
+        brief = len(starts) <= self.batch and problem.values.size < _BRIEF
+        list((map if brief else self.threads.map)(run_from, range(0, len(starts), self.batch)))
         thetas[:, 0, ETA, 0] *= thetas[:, 0, ETA, 0] > _NO_TAILS
         peaks = [
             Peak(thetas[i], traces[i, : int(steps) + 1].copy(), outcome == CONVERGED)

@@ -23,8 +23,7 @@ class Provenance:
     cuts: tuple[str, ...] = ()
 
 
-def _nothing_dropped() -> pd.DataFrame:
-    return pd.DataFrame({"name": [], "reason": []}, dtype=str)
+_NOTHING_DROPPED = pd.DataFrame({"name": [], "reason": []}, dtype=str)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +40,7 @@ class Sample:
     """For each column, whether `values` holds log10 of the quantity."""
     errors: np.ndarray | None = None
     """(n, d) standard errors of `values`; NaN where the source has none."""
-    dropped: pd.DataFrame = field(default_factory=_nothing_dropped)
+    dropped: pd.DataFrame = field(default_factory=_NOTHING_DROPPED.copy)
     """The source's rows that were left out: `name` and `reason`."""
     provenance: Provenance = Provenance()
 

@@ -79,6 +79,8 @@ def _plan(
     for i, rank in enumerate(ranks.tolist()):
         kind, peaks = menu[i % len(menu)]
         starts.append((kind, peaks[int(rank * len(peaks))].theta if peaks else None))
+    if model.family is Family.ST and not own and inherited[0] and starts[0][0] == RESHAPE:
+        starts[0] = GIVEN, starts[0][1]  # The best SN fit, with only its tails set free.
     return starts
 
 
@@ -123,12 +125,20 @@ def _explore(
     return Solution(_with_floor(found.peaks, inherited), found.records)
 
 
-def _on_worst_row(problem: Problem, theta: np.ndarray) -> np.ndarray:
-    """`theta` and one more component, on the row that it fits worst."""
+def _rare_cluster_start(problem: Problem, smaller: Peak, target: float) -> list[Start]:
+    """One more component on the worst-fitted row, for a cluster too rare to have been screened.
+
+    There is none if fitting such a cluster's rows as well as typical ones would not reach `target`.
+    """
+    n, theta = len(problem.values), smaller.theta
+    densities, rare = each_row(problem.points, theta)[0], 8 * n // SCREEN_ROWS
+    gain = rare * densities[:SCREEN_ROWS].max() - np.partition(densities, rare)[:rare].sum()
+    if smaller.loglik + gain < target:
+        return []
     extra = theta[theta[:, WEIGHT, 0].argmax()].copy()
-    extra[CENTRE] = problem.values[each_row(problem.points, theta)[0].argmin()]
-    extra[WEIGHT, 0], extra[ETA], extra[SHAPE] = np.log(10 / len(problem.values)), 0, 0
-    return np.concatenate([theta, extra[None]])
+    extra[CENTRE] = problem.values[densities.argmin()]
+    extra[WEIGHT, 0], extra[ETA], extra[SHAPE] = np.log(10 / n), 0, 0
+    return [(GIVEN, np.concatenate([theta, extra[None]]))]
 
 
 def _refine(
@@ -143,12 +153,14 @@ def _refine(
     thetas = [p.theta for p in screened.peaks[:3] if len(p.theta) == k and p.loglik > best - 10]
     floor = _with_floor([], inherited)
     thetas += [peak.theta for peak in floor if len(peak.theta) == k]
-    if len(climber.problem.values) > 2 * SCREEN_ROWS and k > 1:  # A rare cluster was not screened.
-        short = [peak.theta for peak in inherited[-1][:1] if len(peak.theta) == k - 1]
-        thetas += [_on_worst_row(climber.problem, theta) for theta in short]
     starts: list[Start] = [(GIVEN, theta) for theta in thetas]
     first = climber.run(model, starts[:2], _top(floor), rng)
-    rest = climber.run(model, starts[2:], _top(floor + first.peaks), rng)
+    target = _top(floor + first.peaks)
+    if len(climber.problem.values) > 2 * SCREEN_ROWS and k > 1:
+        for smaller in inherited[-1][:1]:
+            if len(smaller.theta) == k - 1:
+                starts += _rare_cluster_start(climber.problem, smaller, target)
+    rest = climber.run(model, starts[len(first.records) :], target, rng)
     peaks = _with_floor(best_distinct(first.peaks + rest.peaks), inherited)
     # Shift the stand-in's values so that its best stands at the real one: hits still count.
     records = screened.records.copy()

@@ -29,8 +29,9 @@ def to_blocks(rows: np.ndarray) -> np.ndarray:
 
 
 def from_blocks(blocks: np.ndarray, n: int) -> np.ndarray:
-    """The inverse of `to_blocks`."""
-    return blocks.mT.reshape(-1, blocks.shape[1])[:n]
+    """(..., blocks, d, WIDTH) as (..., d, n)."""
+    *batch, count, d, _ = blocks.shape
+    return blocks.swapaxes(-2, -3).reshape(*batch, d, count * WIDTH)[..., :n]
 
 
 class Points(NamedTuple):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,26 +32,30 @@ _OPTIONS: dict[str, Any] = {
 
 
 @contextmanager
-def _our_cache() -> Iterator[None]:
+def _our_cache() -> Iterator[bool]:
+    """Point Numba at our folder, and say whether it can be written."""
     users_choice = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(users_choice or CACHE) / "compiled" / VERSION)
+    folder = Path(users_choice or CACHE) / "compiled" / VERSION
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    numba.config.CACHE_DIR = str(folder)
     try:
-        yield
+        yield os.access(folder, os.W_OK)
     finally:
         numba.config.CACHE_DIR = users_choice
 
 
 def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It is kept on disk and releases the GIL."""
-    with _our_cache():
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    with _our_cache() as writable:
+        return numba.njit(cache=writable, nogil=True, **_OPTIONS)(function)
 
 
 def callback(name: str, signature: Any, function: Callable[..., Any]) -> Any:
     """Compile a function that C calls. It is kept on disk under `name`."""
     function.__qualname__ = name
-    with _our_cache():
-        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
+    with _our_cache() as writable:
+        return numba.cfunc(signature, cache=writable, error_model="numpy")(function)
 
 
 def allocating[F: Callable[..., Any]](function: F) -> F:

@@ -12,7 +12,7 @@ from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable as Tensor
 
 from grbmix.models.parameters import SPREAD, B
-from grbmix.models.scale_grid import LOG_NEGLIGIBLE, MAX_NODES, TOP_NODE, spacing
+from grbmix.models.scale_grid import LOG_NEGLIGIBLE, MAX_NODES, TOP_NODE, peak, spacing
 from grbmix.models.tail_table import KNEE, ORDERS, TAIL, TERMS
 
 
@@ -131,7 +131,7 @@ def mixture_logpdf(
     at_one = log_weights[:, None] + _noisy_terms(x, errors, parameters, pt.ones(1), d)[0]
     if eta is None:
         return _log_sum_exp(at_one)
-    t = spacing(eta, d) * (TOP_NODE - np.arange(MAX_NODES, dtype=float))
+    t = pt.log(peak(eta, d)) + spacing(eta, d) * (TOP_NODE - np.arange(MAX_NODES, dtype=float))
     log_nodes = (t - pt.expm1(t)) / (2 * eta)
     log_nodes -= _log_sum_exp(log_nodes)
     # Keep the nodes that the worst-fitted row needs, judging its distance by its normal density.

@@ -54,7 +54,7 @@ def each_row(points: Points, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     pointwise = aligned_zeros(len(points.values), len(theta) + 1, WIDTH)
     evaluate(points, theta, bool(theta[:, SHAPE].any()), pointwise)
     rows = from_blocks(pointwise, points.n)
-    return rows[:, -1], rows[:, :-1]
+    return rows[-1], rows[:-1].T
 
 
 @compiled
@@ -68,5 +68,5 @@ def each_draw(points: Points, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarra
     draws, components = thetas.shape[:2]
     pointwise = aligned_zeros(draws, len(points.values), components + 1, WIDTH)
     _evaluate_many(points, np.ascontiguousarray(thetas), bool(thetas[:, :, SHAPE].any()), pointwise)
-    rows = pointwise.swapaxes(1, 2).reshape(draws, components + 1, -1)[..., : points.n]
+    rows = from_blocks(pointwise, points.n)
     return rows[:, -1], rows[:, :-1]

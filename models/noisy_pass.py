@@ -46,7 +46,7 @@ from grbmix.models.score import (
     triangle,
 )
 
-_spacing = inlined(scale_grid.spacing)
+_spacing, _peak = inlined(scale_grid.spacing), inlined(scale_grid.peak)
 _GAIN, _LOG_WEIGHT, _WEIGHT_BY_ETA, _NODE_BY_ETA = range(4)
 
 
@@ -61,11 +61,12 @@ def _fill_nodes(eta: float, d: int, rough: bool, nodes: np.ndarray) -> int:
     stretch = step * step / (5.4 * eta * eta)  # d log(step) / dη
     mass = mean = 0.0
     for node in range(MAX_NODES):
-        t = step * (1.75 * (2 - node) if rough else TOP_NODE - node)
+        offset = step * (1.75 * (2 - node) if rough else TOP_NODE - node)
+        t, t_by_eta = np.log(_peak(eta, d)) + offset, d / _peak(eta, d) + offset * stretch
         u_less_1 = expm1(t)
         log_weight = (t - u_less_1) / (2 * eta)
-        by_eta = -(log_weight + u_less_1 * t * stretch / 2) / eta
-        nodes[node, _GAIN], nodes[node, _NODE_BY_ETA] = np.exp(-t), t * stretch
+        by_eta = -(log_weight + u_less_1 * t_by_eta / 2) / eta
+        nodes[node, _GAIN], nodes[node, _NODE_BY_ETA] = np.exp(-t), t_by_eta
         nodes[node, _LOG_WEIGHT], nodes[node, _WEIGHT_BY_ETA] = log_weight, by_eta
         weight = np.exp(log_weight)
         mass, mean = mass + weight, mean + weight * by_eta

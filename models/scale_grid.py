@@ -12,9 +12,14 @@ MAX_NODES = 256
 LOG_NEGLIGIBLE = -18.0
 """A node this far below the largest, in log density, adds nothing."""
 TOP_NODE = 6
-"""The first node, in spacings above t = 0."""
+"""The first node, in spacings above `peak`."""
 
 
 def spacing(eta: Any, d: int) -> Any:
     """The distance between nodes that keeps each row's log density within about 1e-5."""
     return (eta / ((1 + d * eta) / 2.7 + 3 * eta)) ** 0.5
+
+
+def peak(eta: Any, d: int) -> Any:
+    """The likeliest U for a row at a component's centre; for any other row it is lower."""
+    return 1 + d * eta

@@ -45,7 +45,7 @@ def blockwise_loo(posterior: xr.DataTree, thetas: np.ndarray, fit: Fit) -> ELPDD
     )
     return ELPDDataLOO(
         elpd=float(left_out.sum()),
-        se=float(np.sqrt(n * left_out.var())),
+        se=float(np.sqrt(n * left_out.var(ddof=1))),
         p=float((within - left_out).sum()),
         n_samples=len(thetas),
         n_data_points=n,

@@ -95,7 +95,8 @@ class MockStudy(Shown):
             " ± {:.1f}".format
         )
         shown["failed"] = self._each("failed").sum(axis=1)
-        heading = f"Wins by BIC, in percent, by size. Smallest size: {first.title}"
+        heading = first.title.replace(f"{self.curve.index[0]:,} rows", "each size")
+        heading += ". Wins by BIC, in percent:"
         return [heading, shown.rename_axis(columns=None), self.verdict]
 
 
