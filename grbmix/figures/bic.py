@@ -66,7 +66,7 @@ def plot_bic(grid: Comparison, bands: "Bootstrap | None" = None, *, ax: Axes | N
     low, high = ax.get_ylim()
     ax.set(xlabel="Number of components", ylabel=f"ΔBIC = BIC − {zero:.2f}".replace("− -", "+ "))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.yaxis.set_major_locator(FixedLocator([-tick for tick in _TICKS[3::2]] + _TICKS))
+    ax.yaxis.set_major_locator(FixedLocator([-tick for tick in _TICKS[2:]] + _TICKS))
     ax.yaxis.set_minor_locator(NullLocator())
     ax.yaxis.set_major_formatter(plain_number)
     ax.set_ylim(min(low, -1.5), max(high, 12))

@@ -69,11 +69,11 @@ class Column:
             most = 4 if small else 9 if span < 7 else 6
             axis.set_major_locator(LogLocator(subs=steps, numticks=most))
         else:
-            axis.set_major_locator(MaxNLocator(4 if small else 6, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(3 if small else 6, steps=[1, 2, 5, 10]))
         if small:  # A label at the very end would run into the next panel's.
             inner = self.physical(self.low + span * np.array([0.08, 0.92]))
-            ticks = axis.get_major_locator()()
-            axis.set_major_locator(FixedLocator(ticks[(ticks > inner[0]) & (ticks < inner[1])]))
+            ticks = np.asarray(axis.get_major_locator().tick_values(*inner))
+            axis.set_major_locator(FixedLocator(ticks[(ticks >= inner[0]) & (ticks <= inner[1])]))
         axis.set_major_formatter(self._tick_label)
         axis.set_minor_formatter(NullFormatter())
         if small or not labelled:

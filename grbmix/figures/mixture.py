@@ -25,7 +25,7 @@ def _middle_and_ends(scene: Scene, draws: np.ndarray) -> np.ndarray:
 def draw_points(ax: Axes, x: Column, y: Column, values: np.ndarray, **style: Any) -> None:
     """Rows of `values` as markers, which a vector file holds as an image if they are many."""
     across, up = x.physical(values[:, x.index]), y.physical(values[:, y.index])
-    many = len(values) > (3000 if ax.get_subplotspec() else 100)  # A corner plot has many panels.
+    many = len(values) > 3000 or ax.get_subplotspec() is None  # A corner plot's panels add up.
     ax.plot(across, up, rasterized=many, **style)[0].set_linestyle("none")
 
 
