@@ -3,11 +3,11 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from html import escape
 
 import numpy as np
 import pandas as pd
 
+from grbmix.inference.display import as_html
 from grbmix.models.checks import MAX_COLUMNS, MAX_ROWS, GrbmixError, whole_number
 
 
@@ -89,4 +89,4 @@ class Sample:
         return f"{source}: {counts}\n{'; '.join([*details, *record.cuts])}".rstrip()
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(repr(self))}</p>{self.table.to_html(max_rows=8)}"
+        return as_html([repr(self)]) + self.table.to_html(max_rows=8)

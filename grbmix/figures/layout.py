@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -63,11 +64,11 @@ def _free_corner(scene: Scene, x: Column, y: Column, lines: int) -> str | None:
     values = scene.sample.values[some_rows(len(scene.sample), MOST_POINTS)]
     across, up = ((values[:, c.index] - c.low) / (c.high - c.low) for c in (x, y))
     height, width = 0.03 + 0.055 * lines, 0.42
-    rows = {"lower": up < height, "upper": up > 1 - height}
-    sides = {"left": across < width, "right": across > 1 - width}
-    hidden = {f"{row} {side}": (rows[row] & sides[side]).mean() for row in rows for side in sides}
-    corner = min(hidden, key=hidden.__getitem__)
-    return corner if hidden[corner] < 0.005 and height < 0.6 else None
+    rows = {"lower": height - up, "upper": up - (1 - height)}
+    sides = {"left": width - across, "right": across - (1 - width)}
+    depths = {f"{r} {s}": np.minimum(rows[r], sides[s]).clip(0) for r in rows for s in sides}
+    corner = min(depths, key=lambda name: depths[name].sum())  # Points on its edge still show.
+    return corner if (depths[corner] > 0).mean() < 0.005 and height < 0.6 else None
 
 
 def explain(

@@ -160,7 +160,7 @@ class Posterior(Shown):
             f"{heading}\nLow and high bound {self.probability:.0%} intervals.",
             self.parameters,
             "Members of each class:",
-            self.counts.round(1),
+            self.counts.round().astype(int),
         ]
 
     def save(self, path: str | PathLike) -> None:
