@@ -16,11 +16,11 @@ def by_model(record):
 
 
 def test_compare(run):
-    record = run("compare batse --families N,ST --components 2-3 --json").json()
+    record = run("compare batse --families N,ST --components 1-2 --json").json()
     assert record["n"] == 1954 and record["best"] == "2ST"
     for method in "loglik", "em_loglik":
         found = {name: row[method] for name, row in by_model(record).items()}
-        expected = {name: OPTIMA["batse"][name] for name in ("2N", "3N", "2ST", "3ST")}
+        expected = {name: OPTIMA["batse"][name] for name in ("1N", "2N", "1ST", "2ST")}
         assert found == pytest.approx(expected, abs=0.01)
 
 
@@ -86,10 +86,13 @@ def test_test(run):
 
 def test_reproduce(run, monkeypatch):
     monkeypatch.setattr("grbmix.paper.reproduction.is_cached", lambda name: False)
-    results = []
-    monkeypatch.setattr(
-        grbmix, "reproduce", lambda f=grbmix.reproduce, **k: results.append(f(**k)) or results[0]
-    )
+    results, reproduce = [], grbmix.reproduce
+
+    def keeping(**options):
+        results.append(reproduce(**options))
+        return results[0]
+
+    monkeypatch.setattr(grbmix, "reproduce", keeping)
     record = run("reproduce --out paper --replicates 10 --json").json()
     assert record["missing"] == ["swift", "fermi"]
     assert all(row["published"] == row["ours"] for row in record["parameter_counts"])
@@ -114,7 +117,7 @@ def test_reproduce(run, monkeypatch):
     [
         ("compare batse --protocol paper", "best model is 3T"),
         ("compare batse --models 2N,3N --method em --outliers", "most sway 3N against 2N"),
-        ("fit batse 3ST --method em", "intermediate"),
+        ("fit batse 3T --method em", "intermediate"),
         ("posterior batse 2N 2ST --draws 50 --tune 200 --chains 2", "2ST leads 2N"),
         ("posterior batse 1N", "R-hat"),
         ("classify fermi --t90 2 --t90-err 0.5", "P(long)"),
