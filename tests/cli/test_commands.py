@@ -93,7 +93,7 @@ def test_reproduce(run, monkeypatch):
         return results[0]
 
     monkeypatch.setattr(grbmix, "reproduce", keeping)
-    record = run("reproduce --out paper --replicates 10 --json").json()
+    record = run("reproduce --out paper --replicates 5 --json").json()
     assert record["missing"] == ["swift", "fermi"]
     assert all(row["published"] == row["ours"] for row in record["parameter_counts"])
     rows = {

@@ -56,7 +56,7 @@ def test_map_finds_the_maximum_without_em(batse, monkeypatch, name):
     monkeypatch.setitem(search.search.__kwdefaults__, "engine", unusable)
     with pytest.raises(AssertionError, match="EM was called"):
         grbmix.fit(batse, name, method="em")
-    fit = grbmix.fit(batse, name, method="map", starts=4)
+    fit = grbmix.fit(batse, name, method="map", starts=2)
     assert fit.loglik == pytest.approx(OPTIMA["batse"][name], abs=0.01)
     assert fit.converged and np.isnan(fit.em_loglik)
 

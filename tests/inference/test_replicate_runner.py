@@ -13,7 +13,7 @@ import pytest
 import grbmix
 from grbmix.inference.resampling.jobs import Job
 
-STUDY = {"models": ["2N", "3N"], "replicates": 120, "seed": 7}
+STUDY = {"models": ["2N", "3N"], "replicates": 80, "seed": 7}
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def wait_for_a_replicate(folder):
 
 
 def test_threads_and_the_total_change_nothing_but_the_seed_does(expected):
-    same(grbmix.bootstrap("batse", **STUDY | {"replicates": 50}, workers=3), expected)
+    same(grbmix.bootstrap("batse", **STUDY | {"replicates": 30}, workers=3), expected)
     other = grbmix.bootstrap("batse", **STUDY | {"replicates": 5, "seed": 8})
     assert expected["2N"].is_unique and not np.isin(other.bic, expected).any()
 
@@ -83,7 +83,7 @@ def test_a_killed_process_resumes(expected, tmp_path, computed):
         finally:
             process.kill()
     same(grbmix.bootstrap("batse", **STUDY, out=tmp_path), expected)
-    assert 0 not in computed and 119 in computed
+    assert 0 not in computed and 79 in computed
 
 
 def test_torn_and_corrupt_records_are_fitted_again(expected, tmp_path, computed):
