@@ -105,13 +105,13 @@ def mock_study(
     *,
     replicates: int = 1000,
     seed: int = 0,
-    errors: bool | Sample = False,
+    errors: bool | Sample | None = None,
     **options: Any,
 ) -> MockStudy:
     """Draw samples of each `size` from `truth`, fit the `models`, and count the winners.
 
-    A fit supplies a default size, and with `errors=True` the errors that mock rows draw theirs
-    from. With a bare mixture, pass that sample as `errors`.
+    A fit supplies a default size and, if it used them or with `errors=True`, the errors that mock
+    rows draw theirs from. With a bare mixture, pass that sample as `errors`.
     """
     sample = truth.sample if isinstance(truth, Fit) else None
     mixture = truth.mixture if isinstance(truth, Fit) else truth
@@ -123,6 +123,8 @@ def mock_study(
         size if isinstance(size, Iterable) else [len(sample or ()) if size is None else size]
     )
     sizes = sorted({whole_number("size", each, 1) for each in sizes})
+    if errors is None:
+        errors = isinstance(truth, Fit) and truth.settings.errors
     if errors is True and sample is None:
         raise GrbmixError("a mixture has no errors: pass the fit, or the sample as errors=")
     pool = None if errors is False else usable_errors(load(sample if errors is True else errors))

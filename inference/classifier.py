@@ -35,6 +35,8 @@ class Classifier(Shown):
     """The definition of hardness that it expects, if that is known."""
     thetas: np.ndarray
     """Posterior draws, or one maximum; see `models.parameters`."""
+    ranges: np.ndarray
+    """(2, d): the least and greatest values that it was fitted to."""
     probability: float = 0.9
 
     @classmethod
@@ -49,6 +51,7 @@ class Classifier(Shown):
             sample.labels,
             sample.provenance.hardness,
             fit.mixture.theta[None] if fit is result else result.thetas(_DRAWS),
+            np.array([sample.values.min(axis=0), sample.values.max(axis=0)]),
             getattr(result, "probability", cls.probability),
         )
 
@@ -56,6 +59,8 @@ class Classifier(Shown):
         """Each row's class probabilities. A sample of the first column alone is judged on that.
 
         With `errors`, each component is convolved with the row's own; a missing one counts as zero.
+        A value beyond those fitted is judged at their edge: farther out, the class with the heavier
+        tail would win, on no evidence.
         """
         if sample.labels not in (self.labels, self.labels[:1]):
             raise GrbmixError(
@@ -70,8 +75,11 @@ class Classifier(Shown):
         thetas = self.thetas if sample.labels == self.labels else first_column(self.thetas)
         noise = checked_errors(sample) if errors and sample.errors is not None else None
         noise = None if noise is None or not (noise > 0).any() else np.nan_to_num(noise)
-        found = Memberships.of(sample.values, noise, thetas, self.probability)
-        return found.table(sample.names, self.classes, intervals=len(thetas) > 1)
+        values = np.clip(sample.values, *self.ranges[:, : len(sample.columns)])
+        found = Memberships.of(values, noise, thetas, self.probability)
+        table = found.table(sample.names, self.classes, intervals=len(thetas) > 1)
+        beyond = (values != sample.values).any(axis=1)
+        return table.assign(beyond_range=beyond) if beyond.any() else table
 
     @property
     def has_boundary(self) -> bool:
@@ -131,20 +139,21 @@ class Classifier(Shown):
         """Write JSON, which `load_classifier` reads."""
         record = {name: getattr(self, name) for name in _DESCRIPTORS}
         draws = dict(zip(_PARAMETERS, to_public(self.thetas), strict=True))
-        records.write(path, "classifier", {**record, "draws": draws})
+        records.write(path, "classifier", {**record, "ranges": self.ranges, "draws": draws})
 
     @classmethod
     def from_record(cls, record: dict) -> "Classifier":
         weights, locations, scales, shapes, eta = (
             records.floats(record["draws"][name]) for name in _PARAMETERS
         )
+        ranges = records.floats(record["ranges"]).reshape(2, len(record["labels"]))
         thetas = from_public(weights, locations, scales, shapes, eta)
         if (
             locations.shape[1:] != (len(record["classes"]), len(record["labels"]))
             or not np.isfinite(thetas).all()
         ):
             raise ValueError("its parameters do not match its classes and columns")
-        return cls(**{name: record[name] for name in _DESCRIPTORS}, thetas=thetas)
+        return cls(**{name: record[name] for name in _DESCRIPTORS}, thetas=thetas, ranges=ranges)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,4 +172,6 @@ class Classification(Shown):
             if f"{name} low" in row:
                 ends = f"{row[f'{name} low']:.3f} to {row[f'{name} high']:.3f}"
                 lines[-1] += f" ({self.classifier.probability:.0%} interval {ends})"
+        if "beyond_range" in row:
+            lines.append("It lies beyond the rows that were fitted, so it is judged at their edge.")
         return ["\n".join([f"Likeliest class: {row['class']}", *lines]), *self.classifier.blocks()]

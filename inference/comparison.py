@@ -68,6 +68,9 @@ class Comparison(Shown):
             raise GrbmixError(f"there is no fit of {name}: {reason}")
         return self.fits[name]
 
+    def __len__(self) -> int:
+        return len(self.fits)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.fits)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from grbmix.models.blocks import Points
 from grbmix.models.kernel import TOTALS_ONLY, evaluate
-from grbmix.models.parameters import WEIGHT
+from grbmix.models.parameters import FACTOR, WEIGHT
 from grbmix.models.steps import Space, as_point, free_entries, pull_back, stepped
 
 
@@ -37,6 +37,9 @@ def curvature(points: Points, theta: np.ndarray, space: Space) -> Curvature:
     free = free_entries(k, d, space.skewed, space.heavy)
     free[theta[:, WEIGHT, 0].argmax(), WEIGHT, 0] = False  # The weights sum to one.
     here, metric = _gradient(points, point, np.zeros_like(theta), space)
+    # A width that the errors swamp is all but free, yet a long step in its log would be ruinous.
+    widths = slice(None), FACTOR + np.arange(d), np.arange(d)
+    metric[widths] = np.minimum(metric[widths], 0.25)
     lengths, size = np.sqrt(metric[free]), 1e-4
     hessian = np.empty((len(lengths), len(lengths)))
     for row, index, length in zip(hessian, np.argwhere(free), lengths, strict=True):

@@ -100,6 +100,8 @@ def prepare(sample: Sample, errors: bool = False) -> Problem:
     for name, column in zip(sample.columns, sample.values.T, strict=True):
         if (column == column[0]).all():
             raise GrbmixError(f"column {name} is constant: leave it out")
+        if not 1e-100 < np.abs(column).max() < 1e100:
+            raise GrbmixError(f"column {name} is beyond 1e±100 in size: rescale it, or take logs")
     problem = Problem.of(sample.values, usable_errors(sample) if errors else None)
     if _dependent(_some_rows(problem.values)).any() and (tied := _dependent(problem.values)).any():
         names = " and ".join(np.array(sample.columns)[tied])

@@ -41,11 +41,18 @@ def _on_dask(job: Job, client: Any) -> Iterator[tuple[Submit, int]]:
     try:
         import dask
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError:
         raise GrbmixError("a cluster needs Dask: install grbmix with its [dask] extra") from None
     with ExitStack() as stack:
         if isinstance(client, str):
-            client = stack.enter_context(Client(client, set_as_default=False))
+            try:
+                resolve_address(
+                    client
+                )  # First, since a client that fails to start delays the exit.
+                client = stack.enter_context(Client(client, set_as_default=False))
+            except (OSError, ValueError) as error:
+                raise GrbmixError(f"cannot reach a Dask scheduler at {client}: {error}") from None
         # A task, not scattered data, so that the scheduler can send it again after a worker dies.
         shared = client.compute(dask.delayed(job, traverse=False))
         yield (
