@@ -18,6 +18,7 @@ from grbmix.models.checks import GrbmixError
 from grbmix.models.family import Family, Model
 from grbmix.models.mixture import Mixture
 from grbmix.models.priors import Priors
+from grbmix.models.steps import Space
 from grbmix.progress import showing
 
 if TYPE_CHECKING:
@@ -100,20 +101,23 @@ def build_model(
     from grbmix.models.pymc_model import Flat, mixture_model
 
     sample, wanted = load(bursts), Model.parse(model)
-    units = prepare(sample, errors).units
+    problem = prepare(sample, errors)
     chosen: Priors | Flat
     if priors == "flat":
         start = start or fit(sample, model, method="em", errors=errors, max_shape=max_shape).mixture
         if (start.model, start.dimensions) != (wanted, len(sample.columns)):
             raise GrbmixError(f"start must be a {wanted} mixture of {len(sample.columns)} columns")
-        chosen = Flat(start.theta, max_shape)
+        blur = problem.blur * problem.units.unit
+        chosen = Flat(
+            start.theta, Space(wanted.family.skewed, wanted.family.heavy, float(max_shape), blur)
+        )
     elif priors is None or isinstance(priors, Priors):
         chosen = priors or Priors()
     else:
         raise GrbmixError(f'priors must be a Priors or "flat", not {priors!r}')
     labels = {"burst": sample.names, "column": sample.labels}
     noise = usable_errors(sample) if errors else None
-    return mixture_model(sample.values, noise, wanted, chosen, units, labels=labels)
+    return mixture_model(sample.values, noise, wanted, chosen, problem.units, labels=labels)
 
 
 def outlier_sensitivity(bursts: Any, count: int | None = None, **options: Any) -> Sensitivity:

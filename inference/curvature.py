@@ -7,7 +7,7 @@ import numpy as np
 
 from grbmix.models.blocks import Points
 from grbmix.models.kernel import TOTALS_ONLY, evaluate
-from grbmix.models.parameters import FACTOR, WEIGHT
+from grbmix.models.parameters import WEIGHT
 from grbmix.models.steps import Space, as_point, free_entries, pull_back, stepped
 
 
@@ -27,19 +27,16 @@ def _gradient(
 ) -> tuple[np.ndarray, np.ndarray]:
     moved, theta = stepped(point, step, space)
     gradient, metric = evaluate(points, theta, space.skewed, TOTALS_ONLY)[1], np.zeros_like(step)
-    pull_back(moved, points, space, gradient, metric)
+    pull_back(moved, theta, points.n, space, gradient, metric)
     return gradient, metric
 
 
 def curvature(points: Points, theta: np.ndarray, space: Space) -> Curvature:
     """By differences of the kernel's gradient."""
-    point, (k, _, d) = as_point(theta, space.max_shape), theta.shape
+    point, (k, _, d) = as_point(theta, space), theta.shape
     free = free_entries(k, d, space.skewed, space.heavy)
     free[theta[:, WEIGHT, 0].argmax(), WEIGHT, 0] = False  # The weights sum to one.
     here, metric = _gradient(points, point, np.zeros_like(theta), space)
-    # A width that the errors swamp is all but free, yet a long step in its log would be ruinous.
-    widths = slice(None), FACTOR + np.arange(d), np.arange(d)
-    metric[widths] = np.minimum(metric[widths], 0.25)
     lengths, size = np.sqrt(metric[free]), 1e-4
     hessian = np.empty((len(lengths), len(lengths)))
     for row, index, length in zip(hessian, np.argwhere(free), lengths, strict=True):
@@ -57,7 +54,7 @@ def spread_of_estimates(
 ) -> np.ndarray:
     """Standard errors of `quantities(theta)`, by the delta method; NaN if the maximum is not
     one."""
-    bowl, point, size = curvature(points, theta, space), as_point(theta, space.max_shape), 1e-4
+    bowl, point, size = curvature(points, theta, space), as_point(theta, space), 1e-4
     if bowl.stiffness.min() <= 0:
         return np.full_like(quantities(theta), np.nan)
     ends = np.array(

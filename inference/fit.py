@@ -172,7 +172,7 @@ class Fit(Shown):
             errors = spread_of_estimates(
                 problem.points,
                 problem.units.standardise(theta),
-                space_of(self.model, self.settings),
+                space_of(problem, self.model, self.settings),
                 lambda thetas: parameter_values(problem.units.restore(thetas), family),
             )
             errors[np.isinf(estimates)] = np.nan

@@ -80,7 +80,7 @@ def _check_by_map(
         for done, (model, peak) in enumerate(peaks.items()):
             progress(f"checking {model} by MAP", done, len(peaks))
             if peak.converged:
-                checked[model] = checker.climb(peak, space_of(model, settings))
+                checked[model] = checker.climb(peak, space_of(problem, model, settings))
     return checked
 
 

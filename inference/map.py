@@ -76,10 +76,10 @@ class Checker:
         checked as a maximum of that family.
         """
         found = self._climb(peak, space)
-        nested = Space(
-            bool(peak.theta[:, SHAPE].any()), bool(peak.theta[0, ETA, 0]), space.max_shape
+        nested = space._replace(
+            skewed=bool(peak.theta[:, SHAPE].any()), heavy=bool(peak.theta[0, ETA, 0])
         )
-        return found if found.converged or nested == space else self._climb(peak, nested)
+        return found if found.converged or nested[:2] == space[:2] else self._climb(peak, nested)
 
     def _climb(self, peak: Peak, space: Space) -> Peak:
         """EM's curvature only scales the steps."""
@@ -88,13 +88,14 @@ class Checker:
         stiffness = np.maximum(np.abs(bowl.stiffness), _LEAST_STIFFNESS)
         axes = bowl.axes / np.sqrt(stiffness)[:, None, None, None]
         anchor = problem.units.restore(peak.theta)
-        function = objective(self.values, self.errors, anchor, space, self.threads)
+        unscaled = space._replace(blur=space.blur * problem.units.unit)
+        function = objective(self.values, self.errors, anchor, unscaled, self.threads)
         for shortfall in _SHORTFALLS:
             # Mostly along stiff axes: a long way along a slack one leads to another maximum.
             start = rng.standard_normal(len(axes)) * np.minimum(stiffness, 0.3)
             start *= np.sqrt(2 * shortfall) / np.linalg.norm(start)
             step, trace, converged = _ascend(function, axes, start, _MOST_STEPS, len(self.values))
-            theta = stepped(as_point(peak.theta, space.max_shape), step, space)[1]
+            theta = stepped(as_point(peak.theta, space), step, space)[1]
             proper = is_proper(problem.points, problem.copies, theta, space.skewed, 0.0)
             found = Peak(theta, np.array(trace) - problem.jacobian, converged and proper)
             if found.converged and found.loglik > peak.loglik - SAME_MAXIMUM:
@@ -132,7 +133,7 @@ def run_batch_by_map(
             function = objective(values, errors, theta, space, Threads())
             steps = min(_LEG + len(trace), len(out) - max(len(trace), 1))
             step, leg, converged = _ascend(function, axes, np.zeros(len(axes)), steps, points.n)
-            theta[:] = stepped(as_point(theta, space.max_shape), step, space)[1]
+            theta[:] = stepped(as_point(theta, space), step, space)[1]
             trace += leg[bool(trace) :]
             if not is_proper(points, copies, theta, space.skewed, min_members):
                 record[OUTCOME] = COLLAPSED

@@ -40,7 +40,10 @@ def _broadcast_by_numpy(_: Any, node: Any) -> list[Any]:
 @cache
 def _template(family: Family, d: int, noisy: bool) -> Any:
     rows, units = np.zeros((2, d)), Units(np.zeros(d), np.ones(d))
-    flat = Flat(pack(np.zeros(2), rows, np.eye(d), 0.0, 0.0), 1.0)
+    flat = Flat(
+        pack(np.zeros(2), rows, np.eye(d), 0.0, 0.0),
+        Space(family.skewed, family.heavy, 1.0, np.zeros(d)),
+    )
     model = mixture_model(rows, rows if noisy else None, Model(2, family), flat, units)
     logp: Any = model.logp(jacobian=False)
     data: Any = {
@@ -76,7 +79,11 @@ def objective(
     (n, d), lower = values.shape, (slice(None), *np.tril_indices(values.shape[1]))
     family = Family.of(space.skewed, space.heavy)
     size = max(256, _CELLS // len(theta) // (1 if errors is None or not space.heavy else 16))
-    fixed = {"anchor": as_point(theta, space.max_shape), "max_shape": np.array(space.max_shape)}
+    fixed = {
+        "anchor": as_point(theta, space),
+        "blur": space.blur,
+        "max_shape": np.array(space.max_shape),
+    }
     fixed |= {"component": np.array(len(theta)), "column": np.array(d)}
 
     def evaluate(step: np.ndarray) -> tuple[float, np.ndarray]:

@@ -62,8 +62,8 @@ def best_distinct(peaks: list[Peak]) -> list[Peak]:
     return kept[:_KEPT]
 
 
-def space_of(model: Model, settings: Settings) -> Space:
-    return Space(model.family.skewed, model.family.heavy, float(settings.max_shape))
+def space_of(problem: Problem, model: Model, settings: Settings) -> Space:
+    return Space(model.family.skewed, model.family.heavy, float(settings.max_shape), problem.blur)
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Climber:
             if parent is not None:
                 thetas[i, : len(parent)] = parent
         traces = np.empty((len(starts), settings.max_iterations + 1))
-        shared = problem.points, problem.copies, space_of(model, settings)
+        shared = problem.points, problem.copies, space_of(problem, model, settings)
         limits = float(settings.min_members), target
 
         def run_from(first: int) -> None:

@@ -1,6 +1,7 @@
 """A sample made ready for the kernel: checked, standardised and laid out in blocks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,6 +45,14 @@ class Problem:
     def jacobian(self) -> float:
         """What to add to a log-likelihood of the standardised rows."""
         return -len(self.values) * float(np.log(self.units.unit).sum())
+
+    @cached_property
+    def blur(self) -> np.ndarray:
+        """Each column's median error: zero without errors, or where it is negligible."""
+        if self.errors is None:
+            return np.zeros(self.values.shape[1])
+        medians = np.median(self.errors, axis=0)
+        return np.where(medians > 1e-7, medians, 0.0)
 
     def subset(self, rows: np.ndarray) -> "Problem":
         values, errors = self.values[rows], None if self.errors is None else self.errors[rows]

@@ -41,15 +41,9 @@ class Points(NamedTuple):
     values: np.ndarray
     variances: np.ndarray | None
     """Squared measurement errors. The kernel for them is compiled only where they occur."""
-    noise: np.ndarray
-    """(d,) a typical variance for each column; zeros without errors."""
     rough: bool = False
     """Whether a coarse quadrature over the errors will do, as it does to screen starts."""
 
     @classmethod
     def of(cls, values: np.ndarray, errors: np.ndarray | None = None) -> "Points":
-        if errors is None:
-            return cls(len(values), to_blocks(values), None, np.zeros(values.shape[1]))
-        return cls(
-            len(values), to_blocks(values), to_blocks(errors**2), np.median(errors, axis=0) ** 2
-        )
+        return cls(len(values), to_blocks(values), None if errors is None else to_blocks(errors**2))

@@ -17,14 +17,14 @@ from grbmix.models.graph import mixture_logpdf, natural
 from grbmix.models.kernel_op import KernelLoglik
 from grbmix.models.parameters import SPREAD, Units, pack, unpack
 from grbmix.models.priors import Priors
-from grbmix.models.steps import LEAST_ETA, as_point
+from grbmix.models.steps import LEAST_ETA, Space, as_point
 
 
 class Flat(NamedTuple):
     """No priors. The free variables are a step from `anchor`, as in `models.steps`."""
 
     anchor: np.ndarray
-    max_shape: float
+    space: Space
 
 
 class _Parts(NamedTuple):
@@ -44,17 +44,21 @@ def _lower(entries: Tensor, d: int, offset: int) -> Tensor:
 
 
 def _flat_parts(flat: Flat, family: Family, d: int) -> _Parts:
-    point = pm.Data("anchor", as_point(flat.anchor, flat.max_shape))
+    point = pm.Data("anchor", as_point(flat.anchor, flat.space))
     logits, centres, factors, u, s = unpack(point)
     logits += pm.Flat("weight_steps", dims="component")
     centres += (factors * pm.Flat("centre_steps", dims=("component", "column"))[:, None]).sum(-1)
     steps = _lower(pm.Flat("factor_steps", shape=(point.shape[0], d * (d + 1) // 2)), d, 0)
     factors = factors @ pt.switch(np.eye(d, dtype=bool), pt.exp(steps), steps)
+    factors -= np.eye(d) * pm.Data("blur", flat.space.blur)
     skews = eta = None
     if family.skewed:
         u += pm.Flat("shape_steps", dims=("component", "column"))
         angle = pt.sqrt((u**2).sum(-1, keepdims=True) + 1e-100)
-        room = pm.Data("max_shape", np.float64(flat.max_shape)) ** -2 + SPREAD * pt.cos(angle) ** 2
+        room = (
+            pm.Data("max_shape", np.float64(flat.space.max_shape)) ** -2
+            + SPREAD * pt.cos(angle) ** 2
+        )
         skews = u * pt.sin(angle) / (angle * pt.sqrt(room))
     if family.heavy:
         eta = (s + pm.Flat("tail_step")) ** 2 + LEAST_ETA

@@ -133,3 +133,17 @@ def local_gradient(theta: np.ndarray, scratch: Scratch, gradient: np.ndarray) ->
         along = SPREAD * shrink * shrink * dot(by_offset, skew)
         for i in range(d):
             gradient[k, SHAPE, i] = shrink * (by_offset[i] - along * skew[i])
+
+
+@internal
+def unwhiten(part: np.ndarray, own: np.ndarray) -> None:
+    """Multiply one component's `local_gradient` by L⁻ᵀ, to give the derivatives in m and L."""
+    d = part.shape[1]
+    for i in range(d - 1, -1, -1):
+        for later in range(i + 1, d):
+            own[CENTRE, i] -= part[FACTOR + later, i] * own[CENTRE, later]
+            for j in range(i + 1):
+                own[FACTOR + i, j] -= part[FACTOR + later, i] * own[FACTOR + later, j]
+        own[CENTRE, i] /= part[FACTOR + i, i]
+        for j in range(i + 1):
+            own[FACTOR + i, j] /= part[FACTOR + i, i]

@@ -37,7 +37,7 @@ def _inside(theta: np.ndarray, problem: Problem) -> np.ndarray:
     start[0, ETA, 0] = max(start[0, ETA, 0], 0.03)
     start[:, SHAPE] /= np.maximum(1, np.linalg.norm(start[:, SHAPE], axis=1, keepdims=True) / 6)
     widths = start[:, FACTOR + diagonal, diagonal]
-    start[:, FACTOR + diagonal, diagonal] = np.maximum(widths, 0.3 * np.sqrt(problem.points.noise))
+    start[:, FACTOR + diagonal, diagonal] = np.maximum(widths, 0.3 * problem.blur)
     return start
 
 

@@ -11,7 +11,7 @@ from grbmix.models.blocks import Points
 from grbmix.models.compiling import allocating, inlined, internal
 from grbmix.models.kernel import data_pass
 from grbmix.models.score import dot, local_gradient, new_scratch
-from grbmix.models.steps import Space, encode, move, pull_back, step_length
+from grbmix.models.steps import Space, encode, move, pull_back
 
 OUTCOMES = ("converged", "abandoned", "unconverged", "collapsed")
 CONVERGED, ABANDONED, UNCONVERGED, COLLAPSED = range(4)
@@ -77,7 +77,7 @@ def climb(
     flat = theta.reshape(theta.size)
     for i in range(len(flat)):
         vectors[_POINT, i] = flat[i]
-    encode(theta, space.max_shape, shaped[_POINT])
+    encode(theta, space, shaped[_POINT])
     count = pairs = quiet = failures = 0
     loglik, promise, boost = -np.inf, 0.0, 1.0
     while not stop[0]:
@@ -97,7 +97,9 @@ def climb(
             continue
 
         local_gradient(shaped[_THETA], scratch, shaped[_NEW_GRADIENT])
-        pull_back(shaped[_MOVED], points, space, shaped[_NEW_GRADIENT], shaped[_METRIC])
+        pull_back(
+            shaped[_MOVED], shaped[_THETA], points.n, space, shaped[_NEW_GRADIENT], shaped[_METRIC]
+        )
         for i in range(len(flat)):
             flat[i] = vectors[_THETA, i]
         loglik = trace[count] = trial
@@ -126,7 +128,9 @@ def climb(
         _add(vectors, _POINT, 0.0, _MOVED, 1.0)
         _add(vectors, _GRADIENT, 0.0, _NEW_GRADIENT, 1.0)
         _direction(vectors, numbers, pairs)
-        longest = step_length(shaped[_POINT], points, shaped[_STEP])
+        longest = 0.0
+        for entry in vectors[_STEP]:
+            longest = max(longest, abs(entry))
         _add(vectors, _STEP, min(boost, _LONGEST_STEP / (longest + 1e-300)), _STEP, 0.0)
         promise = dot(vectors[_GRADIENT], vectors[_STEP])
     return UNCONVERGED, count
