@@ -42,17 +42,17 @@ def coverage(samples: int = 100) -> None:
         )
 
 
-def test_size(samples: int = 400) -> None:
+def test_size() -> None:
     """Each sample has 400 rows from the null's fit to BATSE, and each test 39 replicates."""
-    header("Null", "Alternative", "Rejected at 5%")
-    for null, alternative in ("2N", "3N"), ("2SN", "3N"):
+    header("Null", "Alternative", "Samples", "Rejected at 5%")
+    for null, alternative, samples in ("2N", "3N", 400), ("2SN", "3N", 200), ("3N", "2SN", 200):
         truth = grbmix.fit("batse", null, method="em").mixture
         tests = (
             grbmix.lr_test(truth.rvs(400, seed), null, alternative, replicates=39, seed=seed)
             for seed in range(samples)
         )
         rate = np.mean([test.p_value <= 0.05 for test in tests])
-        row(null, alternative, f"{rate:.1%} ± {(rate * (1 - rate) / samples) ** 0.5:.1%}")
+        row(null, alternative, samples, f"{rate:.1%} ± {(rate * (1 - rate) / samples) ** 0.5:.1%}")
 
 
 def shortcuts(replicates: int = 200) -> None:

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from grbmix.inference.curvature import curvature
 from grbmix.inference.em.batch import KIND, LOGLIK, OUTCOME, SEED, STEPS
 from grbmix.inference.em.climb import COLLAPSED, CONVERGED, SAME_MAXIMUM, UNCONVERGED
-from grbmix.inference.em.collapse import is_proper
+from grbmix.inference.em.collapse import Ties, is_proper
 from grbmix.inference.em.starts import loosen, propose
 from grbmix.inference.map_function import Objective, objective
 from grbmix.inference.peaks import Peak
@@ -18,7 +18,7 @@ from grbmix.models.blocks import Points, from_blocks
 from grbmix.models.parameters import ETA, SHAPE, WEIGHT
 from grbmix.models.steps import Space, as_point, free_entries, stepped
 
-_SHORTFALLS = (1.0, 1.0, 0.2)
+_SHORTFALLS = (1.0, 0.2, 0.04)
 """How far below EM's answer MAP starts. It starts again if it ends lower, or on no maximum."""
 _LEAST_STIFFNESS = 1e-4
 _FLAT, _FLAT_EACH = 1e-8, 1e-10
@@ -96,7 +96,7 @@ class Checker:
             start *= np.sqrt(2 * shortfall) / np.linalg.norm(start)
             step, trace, converged = _ascend(function, axes, start, _MOST_STEPS, len(self.values))
             theta = stepped(as_point(peak.theta, space), step, space)[1]
-            proper = is_proper(problem.points, problem.copies, theta, space.skewed, 0.0)
+            proper = is_proper(problem.points, problem.ties, theta, space.skewed, 0.0)
             found = Peak(theta, np.array(trace) - problem.jacobian, converged and proper)
             if found.converged and found.loglik > peak.loglik - SAME_MAXIMUM:
                 break
@@ -105,7 +105,7 @@ class Checker:
 
 def run_batch_by_map(
     points: Points,
-    copies: np.ndarray,
+    ties: Ties,
     space: Space,
     min_members: float,
     target: float,
@@ -135,7 +135,7 @@ def run_batch_by_map(
             step, leg, converged = _ascend(function, axes, np.zeros(len(axes)), steps, points.n)
             theta[:] = stepped(as_point(theta, space), step, space)[1]
             trace += leg[bool(trace) :]
-            if not is_proper(points, copies, theta, space.skewed, min_members):
+            if not is_proper(points, ties, theta, space.skewed, min_members):
                 record[OUTCOME] = COLLAPSED
             elif converged:
                 record[OUTCOME] = CONVERGED

@@ -59,7 +59,7 @@ def _fit(problem: Problem, model: Model, settings: Settings, seed: Sequence[int]
         trace = trace[: abs(count)] - problem.jacobian
         record[STEPS], record[LOGLIK] = len(trace) - 1, trace[-1]
         least = float(settings.min_members)
-        if count > 0 and is_proper(problem.points, problem.copies, theta, skewed, least):
+        if count > 0 and is_proper(problem.points, problem.ties, theta, skewed, least):
             finished = count <= settings.max_iterations
             record[OUTCOME] = CONVERGED if finished else UNCONVERGED
             peaks = best_distinct([*peaks, Peak(theta, trace, finished)])

@@ -90,7 +90,7 @@ class Climber:
             if parent is not None:
                 thetas[i, : len(parent)] = parent
         traces = np.empty((len(starts), settings.max_iterations + 1))
-        shared = problem.points, problem.copies, space_of(problem, model, settings)
+        shared = problem.points, problem.ties, space_of(problem, model, settings)
         limits = float(settings.min_members), target
 
         def run_from(first: int) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from grbmix.inference.em.collapse import Ties
 from grbmix.inference.sample import Sample
 from grbmix.models.blocks import Points
 from grbmix.models.checks import GrbmixError
@@ -29,8 +30,7 @@ class Problem:
     errors: np.ndarray | None
     units: Units
     points: Points
-    copies: np.ndarray
-    """How often each row occurs; empty where none repeats."""
+    ties: Ties
 
     @classmethod
     def of(
@@ -39,7 +39,8 @@ class Problem:
         units = units or units_of(values)
         values = (values - units.shift) / units.unit
         errors = None if errors is None else errors / units.unit
-        return cls(values, errors, units, Points.of(values, errors), _copies(values))
+        ties = Ties(_copies(values), _grain(values, errors))
+        return cls(values, errors, units, Points.of(values, errors), ties)
 
     @property
     def jacobian(self) -> float:
@@ -56,7 +57,8 @@ class Problem:
 
     def subset(self, rows: np.ndarray) -> "Problem":
         values, errors = self.values[rows], None if self.errors is None else self.errors[rows]
-        return Problem(values, errors, self.units, Points.of(values, errors), _copies(values))
+        ties = self.ties._replace(copies=_copies(values))
+        return Problem(values, errors, self.units, Points.of(values, errors), ties)
 
 
 def _some_rows(values: np.ndarray) -> np.ndarray:
@@ -72,6 +74,22 @@ def _copies(values: np.ndarray) -> np.ndarray:
     keys = np.einsum("ij,j", values, np.cos(np.arange(values.shape[1])))
     _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
     return counts[which].astype(float)
+
+
+def _grain(values: np.ndarray, errors: np.ndarray | None) -> np.ndarray:
+    """The square of half of each column's rounding step, less what its errors smooth over.
+
+    A column is rounded if it has at most half as many values as rows, and its step is the median
+    distance from a row's value to the next.
+    """
+    grain = np.zeros(values.shape[1])
+    for i, column in enumerate(np.sort(values[:: 1 + len(values) // _ROWS_FOR_SUMMARIES].T)):
+        changes = np.flatnonzero(gaps := np.diff(column))
+        if 0 < len(changes) < len(column) / 2:
+            step = np.median(np.repeat(gaps[changes], np.diff(changes, prepend=-1)))
+            smoothing = 0.0 if errors is None else np.median(errors[:, i])
+            grain[i] = max(0.0, (step / 2) ** 2 - smoothing**2)
+    return grain
 
 
 def checked_errors(sample: Sample) -> np.ndarray:

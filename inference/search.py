@@ -46,16 +46,20 @@ def _below(model: Model) -> list[Model]:
     return [*nested, Model(k - 1, family)] if k > 1 else nested
 
 
-def _limit(problem: Problem, model: Model, settings: Settings) -> int:
-    """The most starts that a model gets."""
+def _affordable(problem: Problem, model: Model) -> int:
+    """How many starts `_BUDGET` pays for."""
     (n, d), family = problem.values.shape, model.family
-    if model.components == 1 and not family.skewed:  # There is one maximum.
-        return min(settings.starts or 2, 1 + family.heavy)
-    if model.components == 1:
-        return min(settings.starts or 2 * ROUND, 2 * ROUND)
     cost = n * model.components * (1 + d * d / 8) * (1 + family.skewed) * (1 + family.heavy)
     cost *= 1 if problem.errors is None else 8 if family.heavy else 3
-    return settings.starts or int(np.clip(_BUDGET / cost, ROUND, MOST_STARTS))
+    return int(_BUDGET / cost)
+
+
+def _limit(problem: Problem, model: Model, settings: Settings) -> int:
+    """The most starts that a model gets."""
+    if model.components == 1:  # Without a shape there is one maximum.
+        most = 2 * ROUND if model.family.skewed else 1 + model.family.heavy
+        return min(settings.starts or most, most)
+    return settings.starts or max(ROUND, min(_affordable(problem, model), MOST_STARTS))
 
 
 def _plan(
@@ -160,6 +164,10 @@ def _refine(
         for smaller in inherited[-1][:1]:
             if len(smaller.theta) == k - 1:
                 starts += _rare_cluster_start(climber.problem, smaller, target)
+        if model.family.skewed and first.peaks and climber.settings.starts is None:
+            # Maxima that differ only in a shape can be one maximum in the subsample.
+            spare = min(ROUND // 2, _affordable(climber.problem, model) // 8)
+            starts += [(RESHAPE, first.peaks[0].theta)] * spare
     rest = climber.run(model, starts[len(first.records) :], target, rng)
     peaks = _with_floor(best_distinct(first.peaks + rest.peaks), inherited)
     # Shift the stand-in's values so that its best stands at the real one: hits still count.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from grbmix.inference.em.climb import COLLAPSED, CONVERGED, climb
-from grbmix.inference.em.collapse import is_proper
+from grbmix.inference.em.collapse import Ties, is_proper
 from grbmix.inference.em.starts import RANDOM, SPREAD_OUT, loosen, propose
 from grbmix.inference.em.step import plain_em
 from grbmix.models.blocks import Points
@@ -19,7 +19,7 @@ _PLAIN_STEPS = 3
 @compiled
 def run_batch(
     points: Points,
-    copies: np.ndarray,
+    ties: Ties,
     space: Space,
     min_members: float,
     target: float,
@@ -41,7 +41,7 @@ def run_batch(
         if plain == 1 or plain_em(points, theta, no, no, 0.0, 0.0, trace[:plain]) > 0:
             loosen(kind, theta, space)
             outcome, count = climb(points, theta, space, target, trace, stop)
-        if outcome != COLLAPSED and not is_proper(points, copies, theta, space.skewed, min_members):
+        if outcome != COLLAPSED and not is_proper(points, ties, theta, space.skewed, min_members):
             outcome = COLLAPSED
         record[OUTCOME], record[STEPS] = outcome, max(count - 1, 0)
         record[LOGLIK] = trace[count - 1] if count else np.nan

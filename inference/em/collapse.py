@@ -1,13 +1,16 @@
 """Which maximum counts. EM, MAP and every resampling study ask here.
 
-A component has collapsed when it is singular, or when any two of these hold:
+A component has collapsed when it is singular, when it is sharper than half the step to which the
+data are rounded, or when any two of these hold:
 
 - *thin*: in some direction its variance is under `THIN` of the other components' pooled variance;
 - *few*: it has fewer than 3(d + 3) members, counting copies of a row once;
 - *tied*: over half of its members share one value of some column.
 
-Measurement errors are added to the variances. None of the three depends on units.
+Measurement errors are added to the variances. None of this depends on units.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +19,32 @@ from grbmix.models.blocks import Points
 from grbmix.models.compiling import compiled, internal
 from grbmix.models.kernel import evaluate
 from grbmix.models.lanes import WIDTH
-from grbmix.models.parameters import FACTOR, WEIGHT
+from grbmix.models.parameters import FACTOR, SHAPE, SPREAD, WEIGHT
 from grbmix.models.score import dot
 
 THIN = 0.02
+
+
+class Ties(NamedTuple):
+    """How the rows repeat."""
+
+    copies: np.ndarray
+    """How often each row occurs; empty where none repeats."""
+    grain: np.ndarray
+    """(d,) the least variance that each column's rounding can resolve; zero if it is not
+    rounded."""
+
+
+@internal
+def _is_unresolved(part: np.ndarray, grain: np.ndarray, matrix: np.ndarray) -> bool:
+    """Whether Γ is under `grain` in some direction. Γ is as narrow as a skewed component's edge."""
+    squeeze = SPREAD / (1 + SPREAD * dot(part[SHAPE], part[SHAPE]))
+    for i in range(len(grain)):
+        for j in range(i + 1):
+            along = dot(part[FACTOR + i], part[SHAPE]) * dot(part[FACTOR + j], part[SHAPE])
+            matrix[i, j] = dot(part[FACTOR + i], part[FACTOR + j]) - squeeze * along
+        matrix[i, i] -= grain[i]
+    return not cholesky(matrix)
 
 
 @internal
@@ -73,13 +98,10 @@ def _mean_variances(
 
 @compiled
 def is_proper(
-    points: Points, copies: np.ndarray, theta: np.ndarray, skewed: bool, min_members: float
+    points: Points, ties: Ties, theta: np.ndarray, skewed: bool, min_members: float
 ) -> bool:
-    """Whether no component has collapsed, or has fewer than `min_members` members.
-
-    `copies` says how often each row occurs; it is empty where no row repeats.
-    """
-    components, _, d = theta.shape
+    """Whether no component has collapsed, or has fewer than `min_members` members."""
+    (components, _, d), (copies, grain) = theta.shape, ties
     handful, most_copies = 3 * (d + 3), 1.0
     for count in copies:
         most_copies = max(most_copies, count)
@@ -92,16 +114,22 @@ def is_proper(
                 return False
         if components == 1:
             break
-        if members < min_members:
+        if members < min_members or (
+            dot(grain, grain) > 0 and _is_unresolved(theta[k], grain, small[:d])
+        ):
             return False
         if members > handful * most_copies and not _is_thin(theta, k, noise, small[:d]):
             continue
         if not len(pointwise):
             pointwise = np.zeros((len(points.values), components + 1, WIDTH))
             evaluate(points, theta, skewed, pointwise)
-        distinct = 0.0 if len(copies) else members
-        for row in range(len(copies)):
-            distinct += pointwise[row // WIDTH, k, row % WIDTH] / copies[row]
+        members = distinct = 0.0  # Short of a maximum, the weight can misstate them.
+        for row in range(points.n):
+            share = pointwise[row // WIDTH, k, row % WIDTH]
+            members, distinct = (
+                members + share,
+                distinct + share / (copies[row] if len(copies) else 1.0),
+            )
         _mean_variances(points.variances, points.n, pointwise, k, members, noise)
         thin, few = _is_thin(theta, k, noise, small[:d]), distinct < handful
         if (thin and few) or ((thin or few) and _is_tied(points, pointwise, k, members)):

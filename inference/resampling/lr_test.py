@@ -1,6 +1,11 @@
-"""The likelihood-ratio test, calibrated by a parametric bootstrap."""
+"""The likelihood-ratio test, calibrated by a parametric bootstrap.
 
-from dataclasses import dataclass
+A fitted null has its sample's quirks built in, so its mocks favour it more than the truth's would.
+For models that are not nested, that rejects too often. The bias is measured by taking the same step
+once more, from the fits of some mocks to mocks of those, and is allowed for.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +23,44 @@ from grbmix.models.family import Model
 
 LEVEL = 0.05
 _TIE = 1e-6
+_ECHOES = 200
+"""How many replicates take the second step."""
+
+
+@dataclass(frozen=True)
+class _EchoJob(Job):
+    """A row holds the two log-likelihoods for a mock, then for a mock of that mock's fitted
+    null."""
+
+    source: Mocks
+    null: int = 0
+
+    @property
+    def width(self) -> int:
+        return 4
+
+    def run(self, indices: list[int], stop: np.ndarray | None = None) -> np.ndarray:
+        first = Job(self.source, self.models, self.settings, self.seed, keep_parameters=True)
+        rows = np.full((len(indices), 4), np.nan)
+        for row, index, fitted in zip(rows, indices, first.run(indices, stop), strict=True):
+            row[:2], theta = fitted[:2], first.parameters(fitted, self.models[self.null])
+            if index < _ECHOES and np.isfinite(theta).all():
+                echo = Job(
+                    replace(self.source, theta=theta.copy()),
+                    self.models,
+                    self.settings,
+                    (*self.seed, 1),
+                )
+                row[2:] = echo.run([index], stop)[0]
+        return rows
+
+
+def _bias(rows: np.ndarray, sign: int) -> float:
+    """How far a step of fitting and drawing moves the statistic in the null's favour, if it
+    does."""
+    moves = 2 * (rows[:, 1] - rows[:, 0]) - 2 * (rows[:, 3] - rows[:, 2])
+    moves = moves[np.isfinite(moves)]
+    return sign * max(0.0, sign * moves.mean()) if len(moves) else 0.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +75,9 @@ class LikelihoodRatioTest(Shown):
     simulated: dict[str, np.ndarray]
     """The statistic in samples drawn from each model that served as the null; NaN where a fit
     failed."""
+
+    biases: dict[str, float]
+    """What has been added to those, to allow for each null having been fitted."""
 
     def _p_value(self, name: str) -> float:
         """A failed replicate counts as extreme, which can only raise the p-value."""
@@ -59,6 +105,7 @@ class LikelihoodRatioTest(Shown):
                 "p_error": np.sqrt(p * (1 - p) / len(values)),
                 "statistic_5%": low,
                 "statistic_95%": high,
+                "bias": self.biases[name],
                 "replicates": len(values),
                 "failed": int(np.isnan(values).sum()),
             }
@@ -113,16 +160,24 @@ def likelihood_ratio_test(
         raise GrbmixError(
             f"{models[np.isnan(row[:2]).argmax()]} did not converge on the observed rows"
         )
-    errors, simulated = usable_errors(sample) if settings.errors else None, {}
-    for i, truth in enumerate(models[: 1 if alternative.contains(null) else 2]):
-        job = Job(
-            Mocks(observed.parameters(row, truth), len(sample), errors),
-            models,
-            settings,
-            (seed, 4 + i),
+    errors, nested = usable_errors(sample) if settings.errors else None, alternative.contains(null)
+    simulated, biases = {}, {}
+    for i, truth in enumerate(models[: 1 if nested else 2]):
+        mocks, name = Mocks(observed.parameters(row, truth), len(sample), errors), str(truth)
+        job = (
+            Job(mocks, models, settings, (seed, 4 + i))
+            if nested
+            else _EchoJob(mocks, models, settings, (seed, 4 + i), null=i)
         )
         logliks = runner.run(job, replicates, f"null-{truth}")
-        simulated[str(truth)] = 2 * (logliks[:, 1] - logliks[:, 0])
+        biases[name] = 0.0 if nested else _bias(logliks, 1 - 2 * i)
+        simulated[name] = 2 * (logliks[:, 1] - logliks[:, 0]) + biases[name]
     return LikelihoodRatioTest(
-        sample, settings, str(null), str(alternative), float(2 * (row[1] - row[0])), simulated
+        sample,
+        settings,
+        str(null),
+        str(alternative),
+        float(2 * (row[1] - row[0])),
+        simulated,
+        biases,
     )

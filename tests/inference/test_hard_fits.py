@@ -246,3 +246,17 @@ def test_awkward_data_gives_a_consistent_table(rows):
     for fit in grid.ranked:
         assert fit.mixture.logpdf(rows).sum() == pytest.approx(fit.loglik, abs=0.02), fit.name
         assert "nan" not in repr(fit).lower()
+
+
+def test_a_skewed_edge_does_not_settle_on_rounded_values(batse):
+    grid = grbmix.compare(batse.values.round(1), components=[2, 3, 4], method="em")
+    assert grid.best.name == "2ST"
+    assert not any(fit.at_shape_limit for fit in grid.ranked[:3])
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_no_component_is_spent_on_one_remote_row(seed):
+    rows = np.vstack([np.random.default_rng(5).normal(size=(300, 2)), [[1e6, 1e6]]])
+    fit = grbmix.fit(rows, "2N", seed=seed)
+    assert fit.converged and fit.agrees
+    assert fit.memberships.sum().min() > 2
