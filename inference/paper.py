@@ -10,7 +10,7 @@ from grbmix.inference.em.collapse import is_proper
 from grbmix.inference.em.kmeans import kmeans
 from grbmix.inference.em.starts import KMEANS
 from grbmix.inference.em.step import plain_em
-from grbmix.inference.peaks import Peak, Solution, best_distinct
+from grbmix.inference.peaks import Peak, Solution, best_distinct, generator
 from grbmix.inference.problem import Problem
 from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Threads
@@ -45,7 +45,7 @@ def kmeans_start(problem: Problem, model: Model, rng: np.random.Generator) -> np
 
 def _fit(problem: Problem, model: Model, settings: Settings, seed: Sequence[int]) -> Solution:
     rng, skewed = (
-        np.random.default_rng([*seed, model.components, *model.family.value]),
+        generator(seed, model),
         model.family.skewed,
     )
     peaks: list[Peak] = []

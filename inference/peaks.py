@@ -1,6 +1,6 @@
 """Where climbs end, and how a list of starts becomes a list of ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +11,13 @@ from grbmix.inference.em.starts import VACANT
 from grbmix.inference.problem import Problem
 from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Threads
-from grbmix.models.family import Model
+from grbmix.models.family import Family, Model
 from grbmix.models.parameters import ETA, FACTOR, WEIGHT
 from grbmix.models.steps import Space
 
 _KEPT = 4
+_BUDGET = 4e7
+"""The work that one model's starts may take, in rows × components of a normal pass."""
 _BRIEF = 50_000
 """One batch on fewer values than this is over too soon to hand to a thread."""
 _NO_TAILS = 1e-6
@@ -60,6 +62,39 @@ def best_distinct(peaks: list[Peak]) -> list[Peak]:
         if not kept or kept[-1].loglik - peak.loglik > 5 * SAME_MAXIMUM:
             kept.append(peak)
     return kept[:_KEPT]
+
+
+def top(peaks: list[Peak]) -> float:
+    return max((peak.loglik for peak in peaks), default=-np.inf)
+
+
+def with_floor(own: list[Peak], inherited: list[list[Peak]]) -> list[Peak]:
+    """Put the best simpler fit first, unless the model's own is truly better."""
+    floor = best_distinct([peaks[0] for peaks in inherited if peaks])[:1]
+    if top(own) > top(floor) + SAME_MAXIMUM / 10:
+        return own
+    return floor + [peak for peak in own if peak.loglik < top(floor) - SAME_MAXIMUM]
+
+
+def models_below(model: Model) -> list[Model]:
+    """The models one step simpler."""
+    k, family = model.components, model.family
+    simpler = {Family.of(False, family.heavy), Family.of(family.skewed, False)} - {family}
+    nested = [Model(k, other) for other in Family if other in simpler]
+    return [*nested, Model(k - 1, family)] if k > 1 else nested
+
+
+def affordable(problem: Problem, model: Model) -> int:
+    """How many starts `_BUDGET` pays for."""
+    (n, d), family = problem.values.shape, model.family
+    cost = n * model.components * (1 + d * d / 8) * (1 + family.skewed) * (1 + family.heavy)
+    cost *= 1 if problem.errors is None else 8 if family.heavy else 3
+    return int(_BUDGET / cost)
+
+
+def generator(seed: Sequence[int], model: Model) -> np.random.Generator:
+    """Each model has its own, so that its result does not depend on which others are fitted."""
+    return np.random.default_rng([*seed, model.components, *model.family.value])
 
 
 def space_of(problem: Problem, model: Model, settings: Settings) -> Space:
