@@ -56,8 +56,7 @@ def test_size() -> None:
 
 
 def shortcuts(replicates: int = 200) -> None:
-    """The same samples are fitted by the studies' search, and by the full search under two
-    seeds."""
+    """The same samples are fitted by the studies' search, and twice by the full search."""
     grid = grbmix.compare("batse", method="em")
     fast, easy = grbmix.Settings("em", starts=STARTS), grbmix.Settings("em", starts=EASY_STARTS)
     jobs = {

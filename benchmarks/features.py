@@ -1,5 +1,4 @@
-"""Each feature's time and peak memory: through Python, and through the command line cold and
-warm."""
+"""Each feature's time and peak memory, through Python and through the command line."""
 
 import io
 import json

@@ -19,8 +19,7 @@ from grbmix.inference.threads import cores, silent
 
 
 def _ours(fit: grbmix.Fit) -> float:
-    """Seconds of sampling for each effective draw of the worst parameter: the median of five
-    seeds."""
+    """Seconds for each effective draw of the worst parameter: the median of five seeds."""
     problem, costs = prepare(fit.sample), []
     start, run = problem.units.standardise(fit.mixture.theta), Run(1000, 1000, 4, 0.8, cores())
     for seed in range(6):

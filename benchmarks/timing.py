@@ -68,8 +68,7 @@ def has_r(package: str) -> bool:
 def in_r(
     package: str, task: str, values: np.ndarray, *arguments: object, limit: float | None = None
 ) -> list[float]:
-    """What a task of `peers.R` prints, seconds first; NaN if it lacks its package, fails or
-    overruns."""
+    """What a task of `peers.R` prints; NaN if it lacks its package, fails or overruns."""
     if not has_r(package):
         return [np.nan, np.nan]
     with tempfile.NamedTemporaryFile() as file:

@@ -12,8 +12,7 @@ _BURST_CLASSES = {1: ["all"], 2: ["short", "long"], 3: ["short", "intermediate",
 
 
 def least_class(n: int, d: int) -> float:
-    """A component with fewer members is a few outliers, not a class: 2% of the rows, within
-    limits."""
+    """A component with fewer members is a few outliers, not a class."""
     return min(max(d + 3, min(0.02 * n, 50)), n / 4)
 
 

@@ -86,8 +86,7 @@ class Classifier(Shown):
         return {"short", "long"} <= set(self.classes)
 
     def boundary(self, hr: float | None = None) -> pd.Series:
-        """The T90, in seconds, at which short and long are equally likely: at `hr`, or over
-        all hardnesses."""
+        """The T90 in seconds at which short and long are equally likely, at `hr` if given."""
         if not self.has_boundary or (hr is not None and len(self.labels) != 2):
             raise GrbmixError(
                 "this needs short and long classes of T90 and hardness, not "

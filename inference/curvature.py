@@ -52,8 +52,7 @@ def curvature(points: Points, theta: np.ndarray, space: Space) -> Curvature:
 def spread_of_estimates(
     points: Points, theta: np.ndarray, space: Space, quantities: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Standard errors of `quantities(theta)`, by the delta method; NaN if the maximum is not
-    one."""
+    """Standard errors of `quantities(theta)`, by the delta method; NaN at a saddle."""
     bowl, point, size = curvature(points, theta, space), as_point(theta, space), 1e-4
     if bowl.stiffness.min() <= 0:
         return np.full_like(quantities(theta), np.nan)

@@ -86,8 +86,7 @@ class Fit(Shown):
 
     @cached_property
     def icl(self) -> float:
-        """BIC less twice the log probability of each row's likeliest class (Biernacki et al.
-        2000)."""
+        """BIC less twice the log probability of the likeliest classes (Biernacki et al. 2000)."""
         return self.bic - 2 * float(np.log(self._membership().max(axis=1)).sum())
 
     @cached_property

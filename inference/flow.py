@@ -11,15 +11,13 @@ from grbmix.models.checks import GrbmixError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MembershipFlow(Shown):
-    """Tables have a row for each of the first model's classes, and a column for each of the
-    second's."""
+    """Tables have the first model's classes as rows, and the second's as columns."""
 
     names: tuple[str, str]
     counts: pd.DataFrame
     """Rows counted by their likeliest class under each model."""
     expected: pd.DataFrame
-    """The same, with each row shared out by its probabilities under the two, taken as
-    independent."""
+    """The same, with rows shared out by their probabilities, taken as independent."""
     changed: pd.DataFrame
     """The rows whose likeliest class changes, with its probability before and after."""
 

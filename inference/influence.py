@@ -29,8 +29,7 @@ def rival_of(grid: Comparison) -> Fit:
 
 
 def influential_rows(grid: Comparison, count: int | None) -> pd.DataFrame:
-    """The rows, strongest first, with their `pull`: what each adds to the best model's lead in
-    BIC."""
+    """The rows, strongest first. A row's `pull` is what it adds to the best model's lead."""
     best, sample = grid.best, grid.sample
     ours, theirs = (fit.mixture.logpdf(sample.values, fit.errors) for fit in (best, rival_of(grid)))
     pull = 2 * (ours - theirs)

@@ -14,11 +14,9 @@ class Settings:
     """How models are fitted. `fit`, `compare` and the studies take these as keywords."""
 
     method: str = "both"
-    """With "both": EM searches and PyMC's MAP climbs to the same maximum. "em" or "map": one
-    alone."""
+    """With "both", EM searches and PyMC's MAP checks it. "em" and "map" run alone."""
     protocol: str = "maximum"
-    """With "paper": one k-means start of plain EM, loosely stopped. It stops short, so no MAP
-    runs."""
+    """With "paper", one k-means start of plain EM is loosely stopped, and no MAP runs."""
     errors: bool = False
     """Whether each row is a draw from the mixture plus noise with the row's own errors."""
     starts: int | None = None

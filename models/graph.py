@@ -123,8 +123,7 @@ def mixture_logpdf(
     eta: Tensor | None,
     d: int,
 ) -> Tensor:
-    """(n,) log densities of (n, d) rows, each convolved with its normal `errors` if there are
-    any."""
+    """(n,) log densities of (n, d) rows, convolved with their normal `errors` if any."""
     if errors is None:
         return _log_sum_exp(log_weights[:, None] + _exact_terms(x, centres, factors, skews, eta, d))
     parameters = natural(centres, factors, skews)

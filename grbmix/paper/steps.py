@@ -36,8 +36,7 @@ class CatalogueRun:
 
 
 def with_root_scales(mixture: Mixture) -> Mixture:
-    """What one draws from on taking `mixsmsn`'s `Sigma`, which is the scale's root, for the
-    scale."""
+    """What one draws from on taking `mixsmsn`'s `Sigma`, the scale's root, for the scale."""
     sizes, axes = np.linalg.eigh(mixture.scales)
     return replace(mixture, scales=axes * np.sqrt(sizes)[:, None] @ axes.mT)
 

@@ -1,5 +1,4 @@
-"""One catalogue's tables: the published figure, ours by the paper's protocol, and ours at the
-maximum."""
+"""One catalogue's tables: published figures beside ours, by its protocol and at the maximum."""
 
 from collections.abc import Mapping
 

@@ -32,8 +32,7 @@ class Posterior(Shown):
     """Intervals are central, and hold `probability` of the posterior."""
 
     idata: xr.DataTree
-    """For ArviZ. Its posterior has weights, locations and scales, and shapes and nu if the
-    family does."""
+    """For ArviZ: weights, locations and scales, and shapes and nu if the family has them."""
     fit: Fit
     """The maximum-likelihood fit, around which the chains began."""
     priors: Priors

@@ -30,8 +30,7 @@ class PosteriorComparison(Shown):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row a model, best first. A stacking weight mixes predictions; it is no
-        probability."""
+        """One row a model, best first. A stacking weight is not a probability."""
         loos = {name: posterior.loo for name, posterior in self.posteriors.items()}
         ranked = arviz_stats.compare(loos, round_to="none")
         table = ranked[["elpd_diff", "dse", "elpd", "se", "p", "weight"]].rename_axis("model")

@@ -59,8 +59,7 @@ def sample_chains(
     seed: int,
     progress: Progress,
 ) -> dict[str, np.ndarray]:
-    """Chains begun around `start`: standardised "theta", and sampler statistics, by chain and
-    draw."""
+    """Chains begun around `start`: standardised "theta" and statistics, by chain and draw."""
     progress(f"preparing {model} for the sampler", 0, 0)
     centre = to_vector(start, model.family)
     # Chains begin a few standard errors apart; centres move in units of their component's width.

@@ -31,8 +31,7 @@ class UntrustedPosteriorWarning(UserWarning):
 
 
 def _inside(theta: np.ndarray, problem: Problem) -> np.ndarray:
-    """A maximum may lie at ν = ∞, at the shape limit or at zero width, where the prior has no
-    mass."""
+    """A maximum may lie at ν = ∞, the shape limit or zero width, where no prior mass is."""
     start, diagonal = theta.copy(), np.arange(theta.shape[-1])
     start[0, ETA, 0] = max(start[0, ETA, 0], 0.03)
     start[:, SHAPE] /= np.maximum(1, np.linalg.norm(start[:, SHAPE], axis=1, keepdims=True) / 6)

@@ -24,8 +24,7 @@ from grbmix.models.lanes import WIDTH
 from grbmix.models.priors import Priors
 
 _HEADER = 16
-"""The callback's data are this many numbers (K, n and the priors), the blocks, and the
-variances."""
+"""The callback's data: this many numbers (K, n, the priors), the blocks, then the variances."""
 _BAD_POINT = 3
 """The status that nutpie takes for a divergence rather than a failure."""
 

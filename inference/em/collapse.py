@@ -31,8 +31,7 @@ class Ties(NamedTuple):
     copies: np.ndarray
     """How often each row occurs; empty where none repeats."""
     grain: np.ndarray
-    """(d,) the least variance that each column's rounding can resolve; zero if it is not
-    rounded."""
+    """(d,) the least variance that each column's rounding resolves; zero if it has none."""
 
 
 @internal

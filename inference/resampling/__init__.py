@@ -1,2 +1,1 @@
-"""Refits of many samples: repeated starts, the bootstrap, mock studies and likelihood-ratio
-tests."""
+"""Refits of many samples: repeated starts, the bootstrap, mocks and likelihood-ratio tests."""

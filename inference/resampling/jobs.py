@@ -125,8 +125,7 @@ class Job:
         )
 
     def fit(self, problem: Problem, index: int, threads: Threads) -> np.ndarray:
-        """Each model's log-likelihood, and then its parameters if they are kept. NaN where it
-        failed."""
+        """Each model's log-likelihood, then the parameters if they are kept; NaN on failure."""
         row = np.full(self.width, np.nan)
         if not problem.units.unit.all():
             return row

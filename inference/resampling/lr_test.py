@@ -29,8 +29,7 @@ _ECHOES = 200
 
 @dataclass(frozen=True)
 class _EchoJob(Job):
-    """A row holds the two log-likelihoods for a mock, then for a mock of that mock's fitted
-    null."""
+    """A row holds two log-likelihoods for a mock, then two for a mock of its fitted null."""
 
     source: Mocks
     null: int = 0
@@ -56,8 +55,7 @@ class _EchoJob(Job):
 
 
 def _bias(rows: np.ndarray, sign: int) -> float:
-    """How far a step of fitting and drawing moves the statistic in the null's favour, if it
-    does."""
+    """How far a step of fitting and drawing moves the statistic in the null's favour."""
     moves = 2 * (rows[:, 1] - rows[:, 0]) - 2 * (rows[:, 3] - rows[:, 2])
     moves = moves[np.isfinite(moves)]
     return sign * max(0.0, sign * moves.mean()) if len(moves) else 0.0
@@ -73,8 +71,7 @@ class LikelihoodRatioTest(Shown):
     alternative: str
     statistic: float
     simulated: dict[str, np.ndarray]
-    """The statistic in samples drawn from each model that served as the null; NaN where a fit
-    failed."""
+    """The statistic in samples from each model that served as the null; NaN on failure."""
 
     biases: dict[str, float]
     """What has been added to those, to allow for each null having been fitted."""

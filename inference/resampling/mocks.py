@@ -61,8 +61,7 @@ class MockStudy(Shown):
         return pd.concat({size: each.table for size, each in self.by_size.items()}, names=["size"])
 
     def size_needed(self, model: str, share: float = 0.9) -> float:
-        """The size from which `model` wins that often, interpolated; NaN if no size tried is
-        enough."""
+        """The size from which `model` wins that often, interpolated; NaN if none is enough."""
         if (name := str(Model.parse(model))) not in self.curve:
             raise GrbmixError(f"{name} was not among the candidates: {', '.join(self.curve)}")
         wins = self.curve[name]

@@ -60,8 +60,7 @@ class Replicates(Shown):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row a model, the most frequent winner first. Low and high are 5% and 95%
-        quantiles."""
+        """One row a model, by share of wins. Low and high are the 5% and 95% quantiles."""
         columns = {
             "share": self.shares,
             "share_error": self.share_errors,
