@@ -38,7 +38,7 @@ def in_python(name: str, path: str) -> None:
     times, folder = {}, Path(path).parent
 
     def clock(feature: str, work: Callable) -> object:
-        times[feature], result = timed(work, repeats=2, patience=4.0)
+        times[feature], result = timed(work, repeats=2, patience=1.5)
         return result
 
     sample = clock("load", lambda: grbmix.load(path))
@@ -75,7 +75,7 @@ def draw(fit: grbmix.Fit) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure()
-    grbmix.plot_mixture(fit, figure=figure)
+    grbmix.plot_mixture(fit, ax=figure.add_subplot())
     figure.savefig(io.BytesIO(), format="png")
 
 
@@ -98,6 +98,7 @@ def _through_python(folder: Path) -> None:
 
 
 def _through_commands(folder: Path) -> None:
+    """In this order from empty caches, so a first run compiles what no earlier command has."""
     name, path, few = CASES[1][0], _table(CASES[1], folder), ("--replicates", REPLICATES)
     grbmix.fit(path, name, method="em").save(saved := folder / "saved.json")
     commands = {
@@ -111,15 +112,18 @@ def _through_commands(folder: Path) -> None:
         "mocks": ["mocks", path, name, *few],
         "test": ["test", path, "2ST", name, *few],
     }
-    header(f"Command line: {describe(*CASES[1])}", "Cold", "Warm", "Peak memory, cold", "Warm")
-    for title, arguments in commands.items():
-        with empty_caches() as environment:
+    header(
+        f"Command line: {describe(*CASES[1])}",
+        "First run",
+        "Second",
+        "Peak memory, first",
+        "Second",
+    )
+    with empty_caches() as environment:
+        for title, arguments in commands.items():
             runs = [python("-m", "grbmix", *arguments, **environment) for _ in range(2)]
-        row(
-            f"`{title}`",
-            *(seconds(run.seconds) for run in runs),
-            *(f"{run.megabytes:.0f} MB" for run in runs),
-        )
+            times, peaks = [seconds(run.seconds) for run in runs], [run.megabytes for run in runs]
+            row(f"`{title}`", *times, f"{peaks[0]:.0f} MB", f"{peaks[1]:.0f} MB")
 
 
 def main() -> None:

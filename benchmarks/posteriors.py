@@ -34,11 +34,11 @@ def _ours(fit: grbmix.Fit) -> float:
     return float(np.median(costs[1:]))
 
 
-def _theirs(model: object, start: dict, names: list[str], **options: object) -> float:
+def _theirs(model: object, start: dict, names: list[str]) -> float:
     """The same, by nutpie on a plain model."""
     compiled = nutpie.compile_pymc_model(model, initial_points=start, jitter_rvs=set())
     time, idata = timed(
-        lambda: nutpie.sample(compiled, chains=4, tune=1000, seed=0, progress_bar=False, **options),
+        lambda: nutpie.sample(compiled, chains=4, tune=1000, seed=0, progress_bar=False),
         1,
     )
     ess = az.ess(idata, var_names=names)
@@ -66,19 +66,8 @@ def main() -> None:
         ["weights", "locations", "scales", "shapes", "nu"],
     )
     model = grbmix.build_model(bursts, "2ST")
-    ours = _ours(skewed)
-    ratio(
-        "One effective draw of 2ST, against the graph of `build_model`",
-        ours,
-        _theirs(model, start, names),
-        50,
-    )
-    ratio(
-        "The same, with low-rank adaptation for both",
-        ours,
-        _theirs(model, start, names, adaptation="low_rank"),
-        None,
-    )
+    plain = _theirs(model, start, names)
+    ratio("One effective draw of 2ST, against the graph of `build_model`", _ours(skewed), plain, 50)
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := Path(folder) / "rows.npy", bursts.values)
         scripts = (
