@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import grbmix
@@ -33,6 +34,12 @@ def _table(case: tuple, folder: Path) -> Path:
     return path
 
 
+def _warm_up(rows: np.ndarray, name: str, folder: Path) -> None:
+    """Import and compile what the features need, on a few rows."""
+    grbmix.write_report(grbmix.compare(rows, components=[1], starts=1), folder / "warm")
+    grbmix.posterior(rows, f"2{name.lstrip('0123456789')}", draws=20, tune=20).save(folder / "p.nc")
+
+
 def in_python(name: str, path: str) -> None:
     """Print the seconds that each feature takes once its code is loaded."""
     times, folder = {}, Path(path).parent
@@ -42,6 +49,7 @@ def in_python(name: str, path: str) -> None:
         return result
 
     sample = clock("load", lambda: grbmix.load(path))
+    _warm_up(sample.values[:300], name, folder)
     fit = clock("fit", lambda: grbmix.fit(sample, name))
     k, family = fit.model.components, fit.model.family.name
     pair, few = [f"{k - 1}{family}", name], {"replicates": REPLICATES}

@@ -1,12 +1,15 @@
-"""Time to each peer's own log-likelihood, on mixtures that nobody tuned to.
+"""Time to the same log-likelihood as a peer, within 0.01, on mixtures that nobody tuned to.
 
-A peer runs on its defaults. grbmix (EM only) is given more and more starts until it does at least
-as well, within 0.01. Its default search is shown too. R's peers are dropped after `LIMIT` seconds.
+First the target is what the peer reaches on its defaults, and grbmix (EM only) gets more and more
+starts until it does as well. Then the target is the best maximum, and scikit-learn gets more steps
+and starts too. A peer is dropped after `LIMIT` seconds.
 """
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from itertools import count
 
 import numpy as np
 
@@ -23,8 +26,8 @@ def _peers(name: str, rows: np.ndarray) -> Iterator[tuple[str, float, float]]:
     if family == "N" and find_spec("sklearn"):
         from sklearn.mixture import GaussianMixture
 
-        time, fitted = timed(lambda: GaussianMixture(k, random_state=0).fit(rows))
-        yield "scikit-learn", time, fitted.score(rows) * n
+        taken, fitted = timed(lambda: GaussianMixture(k, random_state=0).fit(rows))
+        yield "scikit-learn", taken, fitted.score(rows) * n
     if family == "N":
         yield "mclust", *in_r("mclust", "mclust", rows, k, limit=LIMIT)
     if family == "T" and find_spec("studenttmixture"):
@@ -35,6 +38,27 @@ def _peers(name: str, rows: np.ndarray) -> Iterator[tuple[str, float, float]]:
         yield "studenttmixture", timed(lambda: fitted.fit(rows))[0], fitted.score(rows) * n
     if d > 1 and n <= 10_000 and (family != "N" or n <= 1000):
         yield "mixsmsn", *in_r("mixsmsn", "mixsmsn", rows, name, limit=LIMIT)
+
+
+def _our_time(name: str, rows: np.ndarray, target: float) -> float:
+    fit = partial(grbmix.fit, rows, name, method="em")
+    tries = (timed(partial(fit, starts=starts), 5) for starts in (1, 2, 4, 8, 16, 32, None))
+    return next((taken for taken, found in tries if found.loglik > target - 0.01), np.nan)
+
+
+def _scikit_learns_time(name: str, rows: np.ndarray, target: float) -> float:
+    """Each start runs five steps at a time, until it reaches the target or stalls."""
+    from sklearn.mixture import GaussianMixture
+
+    began, n = time.perf_counter(), len(rows)
+    for seed in count():
+        mixture = GaussianMixture(
+            int(name[:-1]), tol=1e-5 / n, max_iter=5, warm_start=True, random_state=seed
+        )
+        while not getattr(mixture, "converged_", False):
+            reached = mixture.fit(rows).lower_bound_ * n > target - 0.01
+            if reached or time.perf_counter() - began > LIMIT:
+                return time.perf_counter() - began if reached else np.nan
 
 
 def main() -> None:
@@ -48,25 +72,24 @@ def main() -> None:
         "Our time to it",
         "Ratio",
     )
+    maxima = []
     for name, n, d, separated in CASES:
         rows = random_mixture(name, d, separated, seed=1).rvs(n, seed=1)
-        fit = partial(grbmix.fit, rows, name, method="em")
-        default_time, default = timed(fit)
+        default_time, default = timed(partial(grbmix.fit, rows, name, method="em"))
         lead = describe(name, n, d, separated), seconds(default_time)
-        for peer, time, loglik in _peers(name, rows):
-            if np.isnan(time):
+        if name.lstrip("0123456789") == "N" and find_spec("sklearn"):
+            maxima.append((lead[0], name, rows, default.loglik))
+        for peer, theirs, loglik in _peers(name, rows):
+            if np.isnan(theirs):
                 row(*lead, peer, "none", "–", "–", "–")
             else:
-                tries = (
-                    timed(partial(fit, starts=starts), 5) for starts in (1, 2, 4, 8, 16, 32, None)
-                )
-                ours = next((each for each, found in tries if found.loglik > loglik - 0.01), np.nan)
-                row(
-                    *lead,
-                    peer,
-                    seconds(time),
-                    f"{loglik - default.loglik:.2f}",
-                    seconds(ours),
-                    f"{time / ours:.1f}×",
-                )
+                ours, behind = _our_time(name, rows, loglik), f"{loglik - default.loglik:.2f}"
+                row(*lead, peer, seconds(theirs), behind, seconds(ours), f"{theirs / ours:.1f}×")
             lead = "", ""
+    header("To the best maximum", "grbmix", "scikit-learn", "Ratio")
+    for title, *task in maxima:
+        ours, theirs = _our_time(*task), _scikit_learns_time(*task)
+        if np.isnan(theirs):
+            row(title, seconds(ours), f"not in {LIMIT} s", f"over {LIMIT / ours:.0f}×")
+        else:
+            row(title, seconds(ours), seconds(theirs), f"{theirs / ours:.1f}×")

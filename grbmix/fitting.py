@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from grbmix.catalogs.loading import load
+from grbmix.inference.bayes.target_vector import initial_values, inside
 from grbmix.inference.comparison import Comparison
 from grbmix.inference.fit import Fit
 from grbmix.inference.fitting import fit_models
@@ -95,18 +96,18 @@ def build_model(
 ) -> "pm.Model":
     """The model as a plain `pm.Model`, whose observed variable `x` holds the rows.
 
-    With `priors="flat"` its log density is the log-likelihood, and its free variables are a step
-    from `start` (by default, EM's best maximum), so `pm.find_MAP` climbs from there.
+    `pm.sample` and `pm.find_MAP` begin at `start`. With `priors="flat"` the log density is the
+    log-likelihood, and the free variables are a step from `start`, by default EM's best maximum.
     """
     from grbmix.models.pymc_model import Flat, mixture_model
 
     sample, wanted = load(bursts), Model.parse(model)
     problem = prepare(sample, errors)
+    if start and (start.model, start.dimensions) != (wanted, len(sample.columns)):
+        raise GrbmixError(f"start must be a {wanted} mixture of {len(sample.columns)} columns")
     chosen: Priors | Flat
     if priors == "flat":
         start = start or fit(sample, model, method="em", errors=errors, max_shape=max_shape).mixture
-        if (start.model, start.dimensions) != (wanted, len(sample.columns)):
-            raise GrbmixError(f"start must be a {wanted} mixture of {len(sample.columns)} columns")
         blur = problem.blur * problem.units.unit
         chosen = Flat(
             start.theta, Space(wanted.family.skewed, wanted.family.heavy, float(max_shape), blur)
@@ -117,7 +118,13 @@ def build_model(
         raise GrbmixError(f'priors must be a Priors or "flat", not {priors!r}')
     labels = {"burst": sample.names, "column": sample.labels}
     noise = usable_errors(sample) if errors else None
-    return mixture_model(sample.values, noise, wanted, chosen, problem.units, labels=labels)
+    built = mixture_model(sample.values, noise, wanted, chosen, problem.units, labels=labels)
+    if start and isinstance(chosen, Priors):
+        theta = inside(problem.units.standardise(start.theta), problem.blur)
+        values = initial_values(theta, wanted.family)
+        for variable in built.free_RVs:
+            built.set_initval(variable, values[variable.name])
+    return built
 
 
 def outlier_sensitivity(bursts: Any, count: int | None = None, **options: Any) -> Sensitivity:

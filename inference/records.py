@@ -39,7 +39,7 @@ def replacing(path: str | PathLike) -> Iterator[Path]:
 def plain(value: Any) -> Any:
     """In the types of strict JSON: NaN becomes null, and infinities "inf" and "-inf"."""
     if isinstance(value, np.ndarray | np.generic):
-        finite = value.dtype.kind == "f" and np.isfinite(value).all()
+        finite = value.dtype.kind in "iuf" and np.isfinite(value).all()
         return value.tolist() if finite else plain(value.tolist())
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
@@ -118,7 +118,7 @@ def sample_record(sample: Sample) -> dict:
         "logged": sample.logged,
         "provenance": asdict(sample.provenance),
         "fingerprint": sample.fingerprint,
-        "names": sample.names.tolist() if numbered else [str(name) for name in sample.names],
+        "names": np.asarray(sample.names) if numbered else [str(name) for name in sample.names],
         "values": sample.values,
         "errors": sample.errors,
         "dropped": sample.dropped.astype(str).to_dict("list"),

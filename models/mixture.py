@@ -137,6 +137,9 @@ class Mixture:
         noise = None if errors is None else self._errors(errors, rows.shape) / unit
         points = Points.of((rows.reshape(-1, self.dimensions) - shift) / unit, noise)
         logpdf, membership = each_row(points, Units(shift, unit).standardise(self.theta))
+        if np.isnan(logpdf).any():
+            far = rows.reshape(-1, self.dimensions)[np.isnan(logpdf).argmax()]
+            raise GrbmixError(f"the point {far} is so far out that its squared distance overflows")
         logpdf = logpdf.reshape(rows.shape[:-1]) - np.log(unit).sum()
         return logpdf, membership.reshape(*rows.shape[:-1], len(self.weights))
 

@@ -25,6 +25,8 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
 }
 """From nutpie's names to ArviZ's."""
+_MOST_LOW_RANK = 100
+"""With more parameters, a tuning window has too few draws to learn their correlations."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def sample_chains(
         cores=run.workers,
         seed=seed,
         target_accept=run.target_accept,
-        adaptation="low_rank",
+        adaptation="low_rank" if len(centre) <= _MOST_LOW_RANK else "diag",
         progress_bar=False,
         progress_callback=lambda each: progress(
             f"sampling {model}", sum(c.finished_draws for c in each), total

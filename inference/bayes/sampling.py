@@ -10,13 +10,14 @@ from grbmix.inference.bayes.diagnostics import LEAST_ESS, MOST_DIVERGENT, Diagno
 from grbmix.inference.bayes.idata import build_idata
 from grbmix.inference.bayes.posterior import Posterior
 from grbmix.inference.bayes.sampler import Run, sample_chains
+from grbmix.inference.bayes.target_vector import inside
 from grbmix.inference.classes import class_names, parameter_values, permute
 from grbmix.inference.fit import Fit
-from grbmix.inference.problem import Problem, prepare
+from grbmix.inference.problem import prepare
 from grbmix.inference.relabel import relabel
 from grbmix.inference.threads import Progress
 from grbmix.models.mixture import Mixture
-from grbmix.models.parameters import ETA, FACTOR, SHAPE, WEIGHT, mean_of_first
+from grbmix.models.parameters import WEIGHT, mean_of_first
 from grbmix.models.priors import Priors
 
 DRAWS = 1000
@@ -28,16 +29,6 @@ RIVAL_GAP = 3.0
 
 class UntrustedPosteriorWarning(UserWarning):
     """A posterior failed its diagnostics."""
-
-
-def _inside(theta: np.ndarray, problem: Problem) -> np.ndarray:
-    """A maximum may lie at ν = ∞, the shape limit or zero width, where no prior mass is."""
-    start, diagonal = theta.copy(), np.arange(theta.shape[-1])
-    start[0, ETA, 0] = max(start[0, ETA, 0], 0.03)
-    start[:, SHAPE] /= np.maximum(1, np.linalg.norm(start[:, SHAPE], axis=1, keepdims=True) / 6)
-    widths = start[:, FACTOR + diagonal, diagonal]
-    start[:, FACTOR + diagonal, diagonal] = np.maximum(widths, 0.3 * problem.blur)
-    return start
 
 
 def sample_posterior(
@@ -54,7 +45,7 @@ def sample_posterior(
     """Share the chains among `starts`. With `extend`, sample again, longer, until trusted."""
     problem, model = prepare(fit.sample, fit.settings.errors), fit.model
     pivot, rng = problem.units.standardise(fit.mixture.theta), np.random.default_rng(seed)
-    origins = [_inside(problem.units.standardise(start.theta), problem) for start in starts]
+    origins = [inside(problem.units.standardise(start.theta), problem.blur) for start in starts]
     shares = [len(part) for part in np.array_split(range(run.chains), len(origins))]
     while True:
         groups = [

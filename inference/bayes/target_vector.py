@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from grbmix.models.family import Family, Model
-from grbmix.models.parameters import pack, unpack
+from grbmix.models.parameters import ETA, FACTOR, SHAPE, pack, unpack
 
 
 def _layout(k: Any, d: int, family: Family) -> dict[str, tuple]:
@@ -42,6 +42,23 @@ def to_vector(theta: np.ndarray, family: Family) -> np.ndarray:
     parts = [(log_weights - log_weights.mean())[:-1], centres, np.log(widths), tilts]
     parts += [skews] * family.skewed + ([-np.log(eta)] if family.heavy else [])
     return np.concatenate([np.ravel(part) for part in parts])
+
+
+def initial_values(theta: np.ndarray, family: Family) -> dict[str, np.ndarray]:
+    """From standardised `theta`, as PyMC takes them: by the names of the constrained variables."""
+    log_weights, *_, eta = unpack(theta)
+    values = split(to_vector(theta, family), len(theta), theta.shape[-1], family)
+    return values | {"weights": np.exp(log_weights)} | ({"nu": 1 / eta} if family.heavy else {})
+
+
+def inside(theta: np.ndarray, blur: np.ndarray) -> np.ndarray:
+    """A maximum may lie at ν = ∞, the shape limit or zero width, where no prior mass is."""
+    start, diagonal = theta.copy(), np.arange(theta.shape[-1])
+    start[0, ETA, 0] = max(start[0, ETA, 0], 0.03)
+    start[:, SHAPE] /= np.maximum(1, np.linalg.norm(start[:, SHAPE], axis=1, keepdims=True) / 6)
+    widths = start[:, FACTOR + diagonal, diagonal]
+    start[:, FACTOR + diagonal, diagonal] = np.maximum(widths, 0.3 * blur)
+    return start
 
 
 def from_vector(vectors: np.ndarray, model: Model, d: int) -> np.ndarray:

@@ -57,6 +57,13 @@ def test_a_bursts_own_errors_blur_its_class(batse_grid):
     assert grbmix.classify(fit, **burst, errors=False).short.item() > expected + 0.02
 
 
+def test_a_burst_beyond_the_fitted_range_is_judged_at_its_edge_and_marked(batse, batse_grid):
+    shortest = 10 ** batse.values[:, 0].min()
+    table = grbmix.classify(batse_grid["3N"], t90=[shortest * 1.000001, 1e-30], hr=[4, 4])
+    assert table.beyond_range.tolist() == [False, True]
+    assert table.short.iloc[1] == pytest.approx(table.short.iloc[0], abs=1e-6)
+
+
 def test_a_file_of_bursts_keeps_its_names_and_unusable_rows(tmp_path):
     path = tmp_path / "new.csv"
     path.write_text("name,t90,hr\nA,0.2,7\nB,-1,2\nC,80,2\n")

@@ -176,7 +176,12 @@ def test_bad_parameters_are_refused(change, cause):
 
 @pytest.mark.parametrize(
     ("x", "errors", "cause"),
-    [([1, 2, 3], None, "2 columns"), ([1, np.inf], None, "inf"), ([1, 2], [-1, 1], "negative")],
+    [
+        ([1, 2, 3], None, "2 columns"),
+        ([1, np.inf], None, "inf"),
+        ([1, 1e160], None, "overflows"),
+        ([1, 2], [-1, 1], "negative"),
+    ],
 )
 def test_bad_points_are_refused(x, errors, cause):
     with pytest.raises(GrbmixError, match=cause):

@@ -117,6 +117,17 @@ def test_pymcs_own_workflow_runs_on_the_model():
     assert len(az.summary(idata, var_names=["weights"], kind="stats")) == 2
 
 
+@pytest.mark.parametrize(("family", "k", "d"), [("ST", 2, 3), ("N", 1, 1)])
+def test_a_model_with_priors_begins_at_its_start(family, k, d):
+    start = random_mixture(family, k, d)
+    model = grbmix.build_model(start.rvs(60, seed=0), start.name, start=start)
+    names = ["weights", "locations", "scales"] + ["shapes", "nu"] * (family == "ST")
+    outputs = model.replace_rvs_by_values([model[name] for name in names])
+    read = model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")
+    for name, value in zip(names, read(model.initial_point()), strict=True):
+        np.testing.assert_allclose(value, getattr(start, name), atol=1e-9)
+
+
 def test_the_default_back_end_computes_the_same_model():
     """Users who call `pm.sample` get Numba, with all of PyTensor's rewrites."""
     model = grbmix.build_model(random_mixture("ST").rvs(60, seed=0), "2ST")
