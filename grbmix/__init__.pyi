@@ -16,6 +16,7 @@ from .fitting import build_model as build_model
 from .fitting import compare as compare
 from .fitting import em_steps as em_steps
 from .fitting import fit as fit
+from .fitting import initial_values as initial_values
 from .fitting import outlier_sensitivity as outlier_sensitivity
 from .inference.bayes.posterior import Posterior as Posterior
 from .inference.bayes.posterior import load_posterior as load_posterior

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from grbmix.catalogs.loading import load
-from grbmix.inference.bayes.target_vector import initial_values, inside
+from grbmix.inference.bayes.target_vector import free_variables, inside
 from grbmix.inference.comparison import Comparison
 from grbmix.inference.fit import Fit
 from grbmix.inference.fitting import fit_models
@@ -96,35 +96,41 @@ def build_model(
 ) -> "pm.Model":
     """The model as a plain `pm.Model`, whose observed variable `x` holds the rows.
 
-    `pm.sample` and `pm.find_MAP` begin at `start`. With `priors="flat"` the log density is the
-    log-likelihood, and the free variables are a step from `start`, by default EM's best maximum.
+    With `priors="flat"` its log density is the log-likelihood, and its free variables are a step
+    from `start` (by default, EM's best maximum), so `pm.find_MAP` climbs from there.
     """
     from grbmix.models.pymc_model import Flat, mixture_model
 
     sample, wanted = load(bursts), Model.parse(model)
     problem = prepare(sample, errors)
-    if start and (start.model, start.dimensions) != (wanted, len(sample.columns)):
-        raise GrbmixError(f"start must be a {wanted} mixture of {len(sample.columns)} columns")
     chosen: Priors | Flat
     if priors == "flat":
         start = start or fit(sample, model, method="em", errors=errors, max_shape=max_shape).mixture
+        d = len(sample.columns)
+        if not isinstance(start, Mixture) or (start.model, start.dimensions) != (wanted, d):
+            raise GrbmixError(f"start must be a {wanted} mixture of {d} columns")
         blur = problem.blur * problem.units.unit
         chosen = Flat(
             start.theta, Space(wanted.family.skewed, wanted.family.heavy, float(max_shape), blur)
         )
+    elif start is not None:
+        raise GrbmixError("start is for flat priors: give pm.sample initvals=initial_values(fit)")
     elif priors is None or isinstance(priors, Priors):
         chosen = priors or Priors()
     else:
         raise GrbmixError(f'priors must be a Priors or "flat", not {priors!r}')
     labels = {"burst": sample.names, "column": sample.labels}
     noise = usable_errors(sample) if errors else None
-    built = mixture_model(sample.values, noise, wanted, chosen, problem.units, labels=labels)
-    if start and isinstance(chosen, Priors):
-        theta = inside(problem.units.standardise(start.theta), problem.blur)
-        values = initial_values(theta, wanted.family)
-        for variable in built.free_RVs:
-            built.set_initval(variable, values[variable.name])
-    return built
+    return mixture_model(sample.values, noise, wanted, chosen, problem.units, labels=labels)
+
+
+def initial_values(fit: Fit) -> dict[str, np.ndarray]:
+    """The `initvals` that begin `pm.sample` at a fit, in `build_model` of its rows and model."""
+    if not isinstance(fit, Fit):
+        raise GrbmixError(f"initial_values takes a Fit, not a {type(fit).__name__}")
+    problem = prepare(fit.sample, fit.settings.errors)
+    theta = inside(problem.units.standardise(fit.mixture.theta), problem.blur)
+    return free_variables(theta, fit.model.family)
 
 
 def outlier_sensitivity(bursts: Any, count: int | None = None, **options: Any) -> Sensitivity:

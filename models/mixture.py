@@ -139,7 +139,9 @@ class Mixture:
         logpdf, membership = each_row(points, Units(shift, unit).standardise(self.theta))
         if np.isnan(logpdf).any():
             far = rows.reshape(-1, self.dimensions)[np.isnan(logpdf).argmax()]
-            raise GrbmixError(f"the point {far} is so far out that its squared distance overflows")
+            raise GrbmixError(
+                f"the point {far}, or its error, is so large that its square overflows"
+            )
         logpdf = logpdf.reshape(rows.shape[:-1]) - np.log(unit).sum()
         return logpdf, membership.reshape(*rows.shape[:-1], len(self.weights))
 

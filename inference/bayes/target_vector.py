@@ -44,11 +44,15 @@ def to_vector(theta: np.ndarray, family: Family) -> np.ndarray:
     return np.concatenate([np.ravel(part) for part in parts])
 
 
-def initial_values(theta: np.ndarray, family: Family) -> dict[str, np.ndarray]:
-    """From standardised `theta`, as PyMC takes them: by the names of the constrained variables."""
+def free_variables(theta: np.ndarray, family: Family) -> dict[str, np.ndarray]:
+    """From standardised `theta`, the model's free variables before PyMC's transforms."""
     log_weights, *_, eta = unpack(theta)
     values = split(to_vector(theta, family), len(theta), theta.shape[-1], family)
-    return values | {"weights": np.exp(log_weights)} | ({"nu": 1 / eta} if family.heavy else {})
+    if values.pop("weights_simplex__").size:
+        values["weights"] = np.exp(log_weights)
+    if values.pop("nu_log__").size:
+        values["nu"] = 1 / eta
+    return {name: value for name, value in values.items() if value.size}
 
 
 def inside(theta: np.ndarray, blur: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The PyMC model: its graph, the kernel's Op, and the callback that the sampler runs."""
 
 import ctypes
+from dataclasses import replace
 
 import arviz as az
 import numpy as np
@@ -118,14 +119,15 @@ def test_pymcs_own_workflow_runs_on_the_model():
 
 
 @pytest.mark.parametrize(("family", "k", "d"), [("ST", 2, 3), ("N", 1, 1)])
-def test_a_model_with_priors_begins_at_its_start(family, k, d):
-    start = random_mixture(family, k, d)
-    model = grbmix.build_model(start.rvs(60, seed=0), start.name, start=start)
-    names = ["weights", "locations", "scales"] + ["shapes", "nu"] * (family == "ST")
-    outputs = model.replace_rvs_by_values([model[name] for name in names])
-    read = model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")
-    for name, value in zip(names, read(model.initial_point()), strict=True):
-        np.testing.assert_allclose(value, getattr(start, name), atol=1e-9)
+def test_initial_values_put_the_model_at_the_fit(family, k, d):
+    truth = random_mixture(family, k, d)
+    fit = replace(grbmix.fit(truth.rvs(200, seed=0), truth.name, method="em"), mixture=truth)
+    model, values = grbmix.build_model(fit.sample, fit.name), grbmix.initial_values(fit)
+    assert set(values) == {variable.name for variable in model.free_RVs}
+    given = {model[name]: value for name, value in values.items()}
+    for name in ["weights", "locations", "scales"] + ["shapes", "nu"] * (family == "ST"):
+        found = model[name].eval(given, on_unused_input="ignore", mode="FAST_COMPILE")
+        np.testing.assert_allclose(found, getattr(truth, name), atol=1e-9)
 
 
 def test_the_default_back_end_computes_the_same_model():
@@ -142,6 +144,7 @@ def test_the_default_back_end_computes_the_same_model():
     [
         ({"priors": "wide"}, "priors must be"),
         ({"priors": "flat", "start": random_mixture("T")}, "start must be a 2N"),
+        ({"start": random_mixture("N")}, "initial_values"),
         ({"errors": True}, "no error columns"),
     ],
 )
