@@ -58,7 +58,8 @@ def test_size() -> None:
 def shortcuts(replicates: int = 200) -> None:
     """The same samples are fitted by the studies' search, and twice by the full search."""
     grid = grbmix.compare("batse", method="em")
-    fast, easy = grbmix.Settings("em", starts=STARTS), grbmix.Settings("em", starts=EASY_STARTS)
+    fast = grbmix.Settings("em", starts=STARTS)
+    easy = grbmix.Settings("em", starts=EASY_STARTS)
     jobs = {
         f"Mocks from {truth}": mock_job(
             grid[truth].mixture, choose_models(None, truth[1], [2, 3]), MOCK_SIZE, None, easy, 0

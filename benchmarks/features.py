@@ -107,7 +107,9 @@ def _through_python(folder: Path) -> None:
 
 def _through_commands(folder: Path) -> None:
     """In this order from empty caches, so a first run compiles what no earlier command has."""
-    name, path, few = CASES[1][0], _table(CASES[1], folder), ("--replicates", REPLICATES)
+    name = CASES[1][0]
+    path = _table(CASES[1], folder)
+    few = ("--replicates", REPLICATES)
     grbmix.fit(path, name, method="em").save(saved := folder / "saved.json")
     commands = {
         "--help": ["--help"],
@@ -130,7 +132,8 @@ def _through_commands(folder: Path) -> None:
     with empty_caches() as environment:
         for title, arguments in commands.items():
             runs = [python("-m", "grbmix", *arguments, **environment) for _ in range(2)]
-            times, peaks = [seconds(run.seconds) for run in runs], [run.megabytes for run in runs]
+            times = [seconds(run.seconds) for run in runs]
+            peaks = [run.megabytes for run in runs]
             row(f"`{title}`", *times, f"{peaks[0]:.0f} MB", f"{peaks[1]:.0f} MB")
 
 

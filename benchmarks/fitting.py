@@ -32,7 +32,9 @@ def mixsmsn_grid() -> float:
 
 def iteration(name: str) -> float:
     """Seconds for one plain EM iteration on BATSE, on one core."""
-    problem, model, trace = prepare(grbmix.load("batse")), Model.parse(name), np.empty(300)
+    problem = prepare(grbmix.load("batse"))
+    model = Model.parse(name)
+    trace = np.empty(300)
     start = kmeans_start(problem, model, np.random.default_rng(0))
     arguments = model.family.skewed, False, 0.0, 0.0, trace
     plain_em(problem.points, start.copy(), *arguments)

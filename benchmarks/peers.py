@@ -22,7 +22,9 @@ LIMIT = 30
 
 def _peers(name: str, rows: np.ndarray) -> Iterator[tuple[str, float, float]]:
     """Each installed peer of this family: its name, seconds and log-likelihood."""
-    (n, d), k, family = rows.shape, int(name.rstrip("NST")), name.lstrip("0123456789")
+    n, d = rows.shape
+    k = int(name.rstrip("NST"))
+    family = name.lstrip("0123456789")
     if family == "N" and find_spec("sklearn"):
         from sklearn.mixture import GaussianMixture
 
@@ -83,7 +85,8 @@ def main() -> None:
             if np.isnan(theirs):
                 row(*lead, peer, "none", "–", "–", "–")
             else:
-                ours, behind = _our_time(name, rows, loglik), f"{loglik - default.loglik:.2f}"
+                ours = _our_time(name, rows, loglik)
+                behind = f"{loglik - default.loglik:.2f}"
                 row(*lead, peer, seconds(theirs), behind, seconds(ours), f"{theirs / ours:.1f}×")
             lead = "", ""
     header("To the best maximum", "grbmix", "scikit-learn", "Ratio")

@@ -21,7 +21,8 @@ from grbmix.inference.threads import cores, silent
 def _ours(fit: grbmix.Fit) -> float:
     """Seconds for each effective draw of the worst parameter: the median of five seeds."""
     problem, costs = prepare(fit.sample), []
-    start, run = problem.units.standardise(fit.mixture.theta), Run(1000, 1000, 4, 0.8, cores())
+    start = problem.units.standardise(fit.mixture.theta)
+    run = Run(1000, 1000, 4, 0.8, cores())
     for seed in range(6):
         time, found = timed(
             lambda seed=seed: sample_chains(
@@ -61,10 +62,8 @@ def main() -> None:
     )
     ratio("One effective draw of 2N, against `pm.Mixture` of `MvNormal`", _ours(normal), plain, 25)
     centres = prepare(bursts).units.standardise(skewed.mixture.theta)[:, 2]
-    start, names = (
-        {"standard_centres": centres, "log_widths": np.full((2, 2), -0.5)},
-        ["weights", "locations", "scales", "shapes", "nu"],
-    )
+    start = {"standard_centres": centres, "log_widths": np.full((2, 2), -0.5)}
+    names = ["weights", "locations", "scales", "shapes", "nu"]
     model = grbmix.build_model(bursts, "2ST")
     plain = _theirs(model, start, names)
     ratio("One effective draw of 2ST, against the graph of `build_model`", _ours(skewed), plain, 50)

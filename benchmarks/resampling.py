@@ -37,7 +37,8 @@ def main() -> None:
         ),
     }
     for family, replicates in ("N", 2000), ("T", 1000):
-        truth, models = grid[f"3{family}"].mixture, [f"2{family}", f"3{family}"]
+        truth = grid[f"3{family}"].mixture
+        models = [f"2{family}", f"3{family}"]
         theirs = (
             sum(
                 in_r("mixsmsn", "mixsmsn", truth.rvs(MOCK_SIZE, seed), *models)[0]
@@ -45,7 +46,8 @@ def main() -> None:
             )
             / 3
         )
-        study, names = partial(grbmix.mock_study, truth, models, MOCK_SIZE), " and ".join(models)
+        study = partial(grbmix.mock_study, truth, models, MOCK_SIZE)
+        names = " and ".join(models)
         studies[f"{names} on a mock, converged"] = study, replicates, theirs, 500
         studies[f"{names} on a mock, paper's protocol"] = (
             partial(study, protocol="paper"),

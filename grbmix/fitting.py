@@ -70,7 +70,8 @@ def compare(
     `protocol`, `errors`, `starts`, `max_iterations`, `max_shape` and `min_members`. The result
     depends on `seed`, but not on the number of `workers`.
     """
-    chosen, options = choose_models(models, families, components), Settings(**settings)
+    chosen = choose_models(models, families, components)
+    options = Settings(**settings)
     with showing(progress) as report:
         sample = load(bursts)
         fits, unfitted = fit_models(sample, chosen, options, seed, workers, report)

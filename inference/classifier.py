@@ -42,7 +42,8 @@ class Classifier(Shown):
     @classmethod
     def of(cls, result: Any) -> "Classifier":
         """From a `Fit` or a `Posterior`."""
-        fit, sample = result if isinstance(result, Fit) else result.fit, result.sample
+        fit = result if isinstance(result, Fit) else result.fit
+        sample = result.sample
         kind = "fit" if fit is result else "posterior"
         return cls(
             f"{fit.name} {kind}{fit.settings.label} of {len(sample):,} rows from "

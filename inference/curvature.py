@@ -26,7 +26,8 @@ def _gradient(
     points: Points, point: np.ndarray, step: np.ndarray, space: Space
 ) -> tuple[np.ndarray, np.ndarray]:
     moved, theta = stepped(point, step, space)
-    gradient, metric = evaluate(points, theta, space.skewed, TOTALS_ONLY)[1], np.zeros_like(step)
+    gradient = evaluate(points, theta, space.skewed, TOTALS_ONLY)[1]
+    metric = np.zeros_like(step)
     pull_back(moved, theta, points.n, space, gradient, metric)
     return gradient, metric
 
@@ -53,7 +54,9 @@ def spread_of_estimates(
     points: Points, theta: np.ndarray, space: Space, quantities: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """Standard errors of `quantities(theta)`, by the delta method; NaN at a saddle."""
-    bowl, point, size = curvature(points, theta, space), as_point(theta, space), 1e-4
+    bowl = curvature(points, theta, space)
+    point = as_point(theta, space)
+    size = 1e-4
     if bowl.stiffness.min() <= 0:
         return np.full_like(quantities(theta), np.nan)
     ends = np.array(

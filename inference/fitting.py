@@ -57,7 +57,8 @@ def solve(
     if settings.method == "map":
         from grbmix.inference.map import run_batch_by_map
 
-        engine, settings = run_batch_by_map, replace(settings, starts=settings.starts or MAP_STARTS)
+        engine = run_batch_by_map
+        settings = replace(settings, starts=settings.starts or MAP_STARTS)
     return search(
         problem, models, settings, seed, threads, hints=hints, engine=engine, progress=progress
     )

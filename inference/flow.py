@@ -40,7 +40,8 @@ def compare_memberships(first: Any, second: Any) -> MembershipFlow:
     """
     if first.sample.fingerprint != second.sample.fingerprint:
         raise GrbmixError("these were fitted to different rows, so they cannot be compared")
-    before, after = first.memberships, second.memberships.set_axis(first.memberships.index)
+    before = first.memberships
+    after = second.memberships.set_axis(first.memberships.index)
     moves = pd.DataFrame(
         {
             "from": before.idxmax(axis=1),

@@ -142,4 +142,5 @@ def run_batch_by_map(
             elif len(leg) < 2:
                 break
         out[: len(trace)] = trace
-        record[STEPS], record[LOGLIK] = len(trace) - 1, trace[-1] if trace else np.nan
+        record[STEPS] = len(trace) - 1
+        record[LOGLIK] = trace[-1] if trace else np.nan

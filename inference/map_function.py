@@ -76,7 +76,8 @@ def objective(
     values: np.ndarray, errors: np.ndarray | None, theta: np.ndarray, space: Space, threads: Threads
 ) -> Objective:
     """The log-likelihood of `values` under the flat model that is anchored at `theta`."""
-    (n, d), lower = values.shape, (slice(None), *np.tril_indices(values.shape[1]))
+    n, d = values.shape
+    lower = (slice(None), *np.tril_indices(values.shape[1]))
     family = Family.of(space.skewed, space.heavy)
     size = max(256, _CELLS // len(theta) // (1 if errors is None or not space.heavy else 16))
     fixed = {
@@ -97,7 +98,8 @@ def objective(
         }
 
         def block(first: int) -> tuple[float, np.ndarray]:
-            part, function = slice(first, first + size), _function(family, d, errors is not None)
+            part = slice(first, first + size)
+            function = _function(family, d, errors is not None)
             given = inputs | {
                 "rows": values[part],
                 "errors": None if errors is None else errors[part],

@@ -30,7 +30,8 @@ def kmeans_start(problem: Problem, model: Model, rng: np.random.Generator) -> np
     Distances and shapes are in the data's own units. None if a cluster is singular.
     """
     (n, d), unit = problem.values.shape, problem.units.unit
-    theta, third = np.zeros((model.components, FACTOR + d, d)), np.zeros((model.components, d))
+    theta = np.zeros((model.components, FACTOR + d, d))
+    third = np.zeros((model.components, d))
     centres = problem.values[rng.choice(n, model.components, replace=False)]
     if not kmeans(problem.points.values, n, unit / unit.max(), centres, theta, third):
         return None
@@ -44,13 +45,13 @@ def kmeans_start(problem: Problem, model: Model, rng: np.random.Generator) -> np
 
 
 def _fit(problem: Problem, model: Model, settings: Settings, seed: Sequence[int]) -> Solution:
-    rng, skewed = (
-        generator(seed, model),
-        model.family.skewed,
-    )
+    rng = generator(seed, model)
+    skewed = model.family.skewed
     peaks: list[Peak] = []
     records = np.zeros((settings.starts or 1, 5))
-    records[:, KIND], records[:, OUTCOME], records[:, LOGLIK] = KMEANS, COLLAPSED, np.nan
+    records[:, KIND] = KMEANS
+    records[:, OUTCOME] = COLLAPSED
+    records[:, LOGLIK] = np.nan
     for record in records:
         if (theta := kmeans_start(problem, model, rng)) is None:
             continue

@@ -115,7 +115,9 @@ class Climber:
     def run(
         self, model: Model, starts: list[Start], target: float, rng: np.random.Generator
     ) -> Solution:
-        problem, settings, d = self.problem, self.settings, self.problem.values.shape[1]
+        problem = self.problem
+        settings = self.settings
+        d = self.problem.values.shape[1]
         thetas = np.zeros((len(starts), model.components, FACTOR + d, d))
         thetas[:, :, WEIGHT, 0] = VACANT
         records = np.zeros((len(starts), 5))

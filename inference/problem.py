@@ -56,7 +56,8 @@ class Problem:
         return np.where(medians > 1e-7, medians, 0.0)
 
     def subset(self, rows: np.ndarray) -> "Problem":
-        values, errors = self.values[rows], None if self.errors is None else self.errors[rows]
+        values = self.values[rows]
+        errors = None if self.errors is None else self.errors[rows]
         ties = self.ties._replace(copies=_copies(values))
         return Problem(values, errors, self.units, Points.of(values, errors), ties)
 

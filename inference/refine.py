@@ -52,7 +52,8 @@ def _rare_cluster_start(problem: Problem, theta: np.ndarray, target: float) -> l
     There is none if fitting such a cluster's rows as well as the best would not reach `target`.
     """
     n = len(problem.values)
-    densities, rare = each_row(problem.points, theta)[0], 8 * n // SCREEN_ROWS
+    densities = each_row(problem.points, theta)[0]
+    rare = 8 * n // SCREEN_ROWS
     if rare * densities.max() + np.partition(densities, rare)[rare:].sum() < target:
         return []
     extra = theta[theta[:, WEIGHT, 0].argmax()].copy()
@@ -83,8 +84,11 @@ class Refiner:
         return self.solved[model]
 
     def _climb(self, model: Model, rivals: list[Model]) -> list[Peak]:
-        climber, k, rng = self.climber, model.components, generator([*self.seed, 1], model)
-        inherited, own = [self.solve(other).peaks for other in rivals], self.screened[model].peaks
+        climber = self.climber
+        k = model.components
+        rng = generator([*self.seed, 1], model)
+        inherited = [self.solve(other).peaks for other in rivals]
+        own = self.screened[model].peaks
         floor = with_floor([], inherited)
         close = [peak for peak in own[:3] if peak.loglik > top(own) - _CLOSE] + floor
         starts: list[Start] = [(GIVEN, peak.theta) for peak in close if len(peak.theta) == k]

@@ -33,7 +33,10 @@ def relabel(thetas: np.ndarray, pivot: np.ndarray, problem: Problem) -> np.ndarr
     rows = np.random.default_rng(0).choice(len(chances), _ROWS, p=chances)
     points, average = problem.subset(rows).points, shares[rows].T
     for _ in range(_MOST_ROUNDS):
-        log_average, total, changed, parts = np.log(average + 1e-12), 0.0, False, []
+        log_average = np.log(average + 1e-12)
+        total = 0.0
+        changed = False
+        parts = []
         for first in range(0, len(thetas), _DRAWS_AT_ONCE):
             part = thetas[first : first + _DRAWS_AT_ONCE]
             memberships = each_draw(points, part)[1]

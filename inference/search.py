@@ -109,10 +109,8 @@ def _explore(
 
 def _share_light_tails(solved: dict[Model, Solution], model: Model) -> None:
     """A maximum at ν = ∞ belongs to the light-tailed family too."""
-    light, peaks = (
-        Model(model.components, Family.of(model.family.skewed, False)),
-        solved[model].peaks,
-    )
+    light = Model(model.components, Family.of(model.family.skewed, False))
+    peaks = solved[model].peaks
     if peaks and not peaks[0].theta[0, ETA, 0] and top(peaks) > top(solved[light].peaks):
         solved[light] = replace(solved[light], peaks=best_distinct(peaks[:1] + solved[light].peaks))
 
@@ -141,10 +139,8 @@ def search(
         _share_light_tails(screened, model)
     if explorer.problem is problem:
         return screened
-    refiner, solved = (
-        Refiner(Climber(problem, settings, threads, engine, batch=1), screened, seed),
-        {},
-    )
+    refiner = Refiner(Climber(problem, settings, threads, engine, batch=1), screened, seed)
+    solved: dict[Model, Solution] = {}
     for done, model in enumerate(models):
         progress(f"climbing {model} on all rows", done, len(models))
         solved[model] = refiner.solve(model)

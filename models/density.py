@@ -73,7 +73,8 @@ def skew_part(
         root = sqrt(alpha / (square + 1.0))
         log_decay = log_of_sum(1.0, square) * (-0.5 / epsilon)
     r, thin = absolute(a) * root, a < 0.0
-    g, decay = tail(polynomials, 0, r, epsilon), where(thin, 1.0, exp(log_decay))
+    g = tail(polynomials, 0, r, epsilon)
+    decay = where(thin, 1.0, exp(log_decay))
     by_a, by_eta = decay * root * tails.peak, splat(0.0)
     if eta > 0:
         by_epsilon = tail(polynomials, 1, r, epsilon) - g * (r * r * 0.5 + log_decay) * (

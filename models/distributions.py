@@ -22,7 +22,8 @@ def inverse_root(matrices: Tensor) -> Tensor:
 
     def pullback(inputs: list[Tensor], _: list[Tensor], cotangents: list[Tensor]) -> list[Tensor]:
         sizes, axes = pt.linalg.eigh(inputs[0])
-        left, right = pt.sqrt(sizes)[..., :, None], pt.sqrt(sizes)[..., None, :]
+        left = pt.sqrt(sizes)[..., :, None]
+        right = pt.sqrt(sizes)[..., None, :]
         turned = axes.mT @ cotangents[0] @ axes
         return [axes @ (-(turned + turned.mT) / (2 * left * right * (left + right))) @ axes.mT]
 
@@ -48,7 +49,8 @@ def _logp(value: Tensor, mu: Tensor, scale: Tensor, lam: Tensor, nu: Tensor | No
 def _draw(
     rng: np.random.Generator, mu: Any, scale: Any, lam: Any, nu: Any, size: Any
 ) -> np.ndarray:
-    batch, d = np.broadcast_shapes(mu.shape[:-1], scale.shape[:-2], lam.shape[:-1]), mu.shape[-1]
+    batch = np.broadcast_shapes(mu.shape[:-1], scale.shape[:-2], lam.shape[:-1])
+    d = mu.shape[-1]
     size = np.broadcast_shapes(batch, np.shape(nu)) if size is None else tuple(size)
     mu, lam = (np.broadcast_to(vector, (*batch, d)).reshape(-1, d) for vector in (mu, lam))
     scale = np.broadcast_to(scale, (*batch, d, d)).reshape(-1, d, d)
@@ -70,7 +72,9 @@ def _support_point(size: Tensor, mu: Tensor, scale: Tensor, lam: Tensor, *nu: Te
 
 
 class _SkewNormalRV(RandomVariable):
-    name, signature, dtype = "mv_skew_normal", "(d),(d,d),(d)->(d)", "floatX"
+    name = "mv_skew_normal"
+    signature = "(d),(d,d),(d)->(d)"
+    dtype = "floatX"
     _print_name = ("MvSkewNormal", r"\operatorname{MvSkewNormal}")
 
     @classmethod

@@ -65,7 +65,9 @@ def _sums_to_score(theta: np.ndarray, scratch: Scratch, slope: float) -> None:
     components, _, d = theta.shape
     precision = scratch.small[0]
     for k in range(components):
-        score, moments, s = scratch.score[k], scratch.moments[k], scratch.frames[k, SHAPE]
+        score = scratch.score[k]
+        moments = scratch.moments[k]
+        s = scratch.frames[k, SHAPE]
         members, beta = score[WEIGHT, 0], moments[1]
         beta_a, alpha_a_a = dot(s, score[SHAPE]), 0.0
         rho = 1 / (1 + dot(theta[k, SHAPE], theta[k, SHAPE]))
@@ -94,7 +96,9 @@ def exact_pass(
 ) -> float:
     """See `kernel.data_pass`."""
     components, _, d = theta.shape
-    frames, polynomials, sums = scratch.frames, scratch.polynomials, rows_of(scratch.sums, 0)
+    frames = scratch.frames
+    polynomials = scratch.polynomials
+    sums = rows_of(scratch.sums, 0)
     tails = tails_of(theta[0, ETA, 0], d, skewed, polynomials)
     heavy = tails.eta > 0
     _fill_frames(theta, frames)

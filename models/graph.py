@@ -25,7 +25,8 @@ def log_cdf(t: Tensor, epsilon: Tensor | None) -> Tensor:
         log_decay, reach, coefficients = -0.5 * t**2, 2.0, chebval(-1, TAIL)
     else:
         square = epsilon * t**2
-        log_decay, r = pt.log1p(square) * (-0.5 / epsilon), r / pt.sqrt(1 + square)
+        log_decay = pt.log1p(square) * (-0.5 / epsilon)
+        r = r / pt.sqrt(1 + square)
         reach, orders = 2 + 2 * KNEE * pt.sqrt(epsilon), np.arange(ORDERS)
         # The Chebyshev polynomials of 2√ε − 1, in a form that is precise for small ε.
         angles = 2.0 * orders * pt.arcsin(epsilon**0.25)[..., None]
@@ -84,7 +85,8 @@ def _exact_terms(
         square = (skews**2).sum(-1, keepdims=True)
         widening = (1 + square) / (1 + SPREAD * square)
         a = ((skews / pt.sqrt(widening))[:, :, None] * y).sum(1)
-        q, log_root = q - B**2 / (1 + SPREAD * square) * a**2, log_root + pt.log(widening) / 2
+        q = q - B**2 / (1 + SPREAD * square) * a**2
+        log_root = log_root + pt.log(widening) / 2
     return log_standard_density(q, a, eta, d) - log_root
 
 

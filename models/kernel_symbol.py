@@ -34,7 +34,8 @@ def kernel_symbol(noisy: bool) -> str:
     def entry(
         n: int, k: int, d: int, skewed: int, x: Any, variances: Any, parameters: Any
     ) -> float:
-        shape, theta = (-(-n // WIDTH), d, WIDTH), numba.carray(parameters, (k, FACTOR + d, d))
+        shape = (-(-n // WIDTH), d, WIDTH)
+        theta = numba.carray(parameters, (k, FACTOR + d, d))
         squares = numba.carray(variances, shape) if noisy else None
         points = Points(n, numba.carray(x, shape), squares, n < 0)
         loglik, local = evaluate(points, theta, skewed > 0, np.zeros((0, 0, 0)))

@@ -33,7 +33,8 @@ type Rows = Any
 """In annotations: a pointer into an array; `rows[i]` is its i-th run of `WIDTH` floats."""
 
 _DOUBLE, _INT32 = ir.DoubleType(), ir.IntType(32)
-_FLOATS, _BITS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
+_FLOATS = ir.VectorType(_DOUBLE, WIDTH)
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _REGISTER = ir.VectorType(_DOUBLE, REGISTER)
 _FUSE = ("contract",)
 

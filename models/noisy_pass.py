@@ -62,12 +62,14 @@ def _fill_nodes(eta: float, d: int, rough: bool, nodes: np.ndarray) -> int:
     mass = mean = 0.0
     for node in range(MAX_NODES):
         offset = step * (1.75 * (2 - node) if rough else TOP_NODE - node)
-        t, t_by_eta = np.log(_peak(eta, d)) + offset, d / _peak(eta, d) + offset * stretch
+        t = np.log(_peak(eta, d)) + offset
+        t_by_eta = d / _peak(eta, d) + offset * stretch
         u_less_1 = expm1(t)
         log_weight = (t - u_less_1) / (2 * eta)
         by_eta = -(log_weight + u_less_1 * t_by_eta / 2) / eta
         nodes[node, _GAIN], nodes[node, _NODE_BY_ETA] = np.exp(-t), t_by_eta
-        nodes[node, _LOG_WEIGHT], nodes[node, _WEIGHT_BY_ETA] = log_weight, by_eta
+        nodes[node, _LOG_WEIGHT] = log_weight
+        nodes[node, _WEIGHT_BY_ETA] = by_eta
         weight = np.exp(log_weight)
         mass, mean = mass + weight, mean + weight * by_eta
     log_mass = np.log(mass)
@@ -129,11 +131,9 @@ def _add_node(
     """
     d, gain = frame.shape[1], node[_GAIN]
     root, last = np.sqrt(gain), sums_each(d)
-    v, s, matrix = (
-        rows_of(scratch.lanes, 0),
-        rows_of(scratch.lanes, d),
-        rows_of(scratch.lanes, 2 * d),
-    )
+    v = rows_of(scratch.lanes, 0)
+    s = rows_of(scratch.lanes, d)
+    matrix = rows_of(scratch.lanes, 2 * d)
     for i in range(d):
         for j in range(i):
             matrix[triangle(i, j)] = gain * frame[FACTOR + i, j]
@@ -160,7 +160,8 @@ def _add_node(
         shift, f, beta, _ = skew_part(q, a, f, tails, scratch.polynomials)
         log_f += shift
 
-    higher, smaller = kept[last] < log_f, exp(0.0 - absolute(log_f - kept[last]))
+    higher = kept[last] < log_f
+    smaller = exp(0.0 - absolute(log_f - kept[last]))
     old, new = where(higher, smaller, 1.0), where(higher, 1.0, smaller)
     kept[last] = maximum(kept[last], log_f)
     f, beta = f * new, beta * new
@@ -203,7 +204,8 @@ def noisy_pass(
     _fill_frames(theta, frames)
     loglik = splat(0.0)
     for block in range(len(points.values)):
-        x, variances = rows_of(points.values, block * d), rows_of(points.variances, block * d)
+        x = rows_of(points.values, block * d)
+        variances = rows_of(points.variances, block * d)
         for k in range(components):
             kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
             for entry in range(last):
@@ -213,7 +215,8 @@ def noisy_pass(
         for node in range(count):
             bound = splat(-np.inf)
             for k in range(components):
-                kept, log_weight = rows_of(scratch.lanes, (k + 1) * (last + 1)), theta[k, WEIGHT, 0]
+                kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
+                log_weight = theta[k, WEIGHT, 0]
                 bound_k = _add_node(
                     x, variances, frames[k], nodes[node], log_weight, skewed, tails, scratch, kept
                 )

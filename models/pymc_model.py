@@ -69,11 +69,9 @@ def _flat_parts(flat: Flat, family: Family, d: int) -> _Parts:
 
 
 def _prior_parts(priors: Priors, model: Model, units: Units) -> _Parts:
-    k, d, each = (
-        pm.modelcontext(None).dim_lengths["component"],
-        len(units.unit),
-        ("component", "column"),
-    )
+    k = pm.modelcontext(None).dim_lengths["component"]
+    d = len(units.unit)
+    each = ("component", "column")
     prior = {name: pm.Data(name, np.float64(value)) for name, value in asdict(priors).items()}
     if model.components > 1:
         weights = pm.Dirichlet("weights", prior["concentration"] * pt.ones((k,)), dims="component")
@@ -123,7 +121,8 @@ def _observe_rows(
 
     def logp(x: Tensor, *given: Tensor) -> Tensor:
         log_weights, centres, factors, skews, eta = (each[0] for each in given[:5])
-        skews, eta = skews if family.skewed else None, eta if family.heavy else None
+        skews = skews if family.skewed else None
+        eta = eta if family.heavy else None
         noise = None if errors is None else given[5]
         return mixture_logpdf(x, noise, log_weights, centres, factors, skews, eta, d)
 

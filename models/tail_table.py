@@ -37,7 +37,8 @@ def _tabulate() -> np.ndarray:
     w, order = chebyshev.chebpts1(TERMS), chebyshev.chebpts1(ORDERS)
     root, share = (order[:, None] + 1) / 2, (w + 1) / 2
     r = KNEE * share / (1 + KNEE * root - share)
-    (h, slope), (h_zero, slope_zero) = _integral(r, root**2), _integral(0 * root, root**2)
+    h, slope = _integral(r, root**2)
+    h_zero, slope_zero = _integral(0 * root, root**2)
     g = h / (2 * h_zero)
     both = np.array([g * (r + KNEE), g * (slope - slope_zero) / (r + KNEE)])
     by_order = np.linalg.solve(chebyshev.chebvander(order, ORDERS - 1), both)

@@ -85,7 +85,8 @@ def _named(wanted: tuple[str, ...], *spellings: pd.Index) -> np.ndarray:
     def plain(names: pd.Index) -> pd.Index:
         return names.astype(str).str.upper().str.replace(r"^(GRB|4B )|\s", "", regex=True)
 
-    targets, known = plain(pd.Index(wanted)), [plain(names) for names in spellings]
+    targets = plain(pd.Index(wanted))
+    known = [plain(names) for names in spellings]
     for name, target in zip(wanted, targets, strict=True):
         if not any(target in names for names in known):
             raise GrbmixError(f"cannot exclude {name}: no row has that name")

@@ -142,7 +142,8 @@ def _ratio(
 
 def read(given: Path, options: Options) -> Table:
     """The general table with a hardness, from one of the files and the others beside it."""
-    hardness, choice = options.hardness, options.hardness.spectral_model or "best"
+    hardness = options.hardness
+    choice = options.hardness.spectral_model or "best"
     bands = hardness.bands(HARD_BAND, SOFT_BAND)
     if hardness.fluence == "photon" or choice not in _TITLES:
         raise GrbmixError("Swift's tables give energy fluences only, for the models plaw and comp")

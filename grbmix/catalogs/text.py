@@ -95,7 +95,8 @@ def read_text(data: bytes, decimal: str | None) -> tuple[pa.Table, Skipped]:
 
     if data.find(b'"', start) >= 0 and data.find(b' "', start) >= 0:
         mark = separator.encode()
-        data, start = re.sub(re.escape(mark) + b' +"', mark + b'"', data[start:]), 0
+        data = re.sub(re.escape(mark) + b' +"', mark + b'"', data[start:])
+        start = 0
     types = dict.fromkeys(layout.labels, pa.string())
     if len(data) > _LARGE and len(types) <= MAX_COLUMNS and decimal != ",":
         # Large tables are mostly clean, and Arrow makes numbers sooner than it makes text.

@@ -24,10 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    study, sample = (
-        grbmix.repeated_starts if args.repeat_starts else grbmix.bootstrap,
-        load_source(args),
-    )
+    study = grbmix.repeated_starts if args.repeat_starts else grbmix.bootstrap
+    sample = load_source(args)
     result = study(sample, out=args.out, **options.keywords(args))
     summary = {
         "replicates": len(result.bic),

@@ -24,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from grbmix.fitting import choose_models
 
-    models, sample = choose_models(",".join(args.models)), load_source(args)
+    models = choose_models(",".join(args.models))
+    sample = load_source(args)
     # LOO runs over blocks, so only a saved posterior needs the pointwise array.
     keywords: dict[str, Any] = options.keywords(args) | {
         "log_likelihood": None if args.out else False

@@ -46,7 +46,8 @@ def plot_bic(grid: Comparison, bands: "Bootstrap | None" = None, *, ax: Axes | N
             continue
         fits.sort(key=lambda fit: fit.model.components)
         counts = np.array([fit.model.components for fit in fits])
-        deltas, ranked = np.array([f.bic - zero for f in fits]), [f.converged for f in fits]
+        deltas = np.array([f.bic - zero for f in fits])
+        ranked = [f.converged for f in fits]
         line: dict[str, Any] = {**style._asdict(), "ms": 5, "linewidth": 1.4}
         handles += ax.plot(counts, np.where(ranked, deltas, np.nan), label=family.name, **line)
         ax.plot(counts, np.where(ranked, np.nan, deltas), **line)[0].set(ls="", mfc="none")

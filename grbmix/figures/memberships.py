@@ -28,7 +28,8 @@ def plot_memberships(
         raise GrbmixError("a bare mixture has no rows to classify: give data too")
     values, shown = scene.sample.values, scene.columns(columns)
     chances = np.asarray(result.memberships if data is None else result.membership(values))
-    likeliest, sure = chances.argmax(axis=1), chances[scene.rows].max(axis=1) >= SURE
+    likeliest = chances.argmax(axis=1)
+    sure = chances[scene.rows].max(axis=1) >= SURE
     size = float(np.clip(140 / np.sqrt(len(sure)), 2, 5)) * (1 if len(shown) < 3 else 0.65)
 
     def pair(ax: Axes, x: Column, y: Column) -> None:

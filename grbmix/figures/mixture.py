@@ -24,7 +24,8 @@ def _middle_and_ends(scene: Scene, draws: np.ndarray) -> np.ndarray:
 
 def draw_points(ax: Axes, x: Column, y: Column, values: np.ndarray, **style: Any) -> None:
     """Rows of `values` as markers, which a vector file holds as an image if they are many."""
-    across, up = x.physical(values[:, x.index]), y.physical(values[:, y.index])
+    across = x.physical(values[:, x.index])
+    up = y.physical(values[:, y.index])
     many = len(values) > 3000 or ax.get_subplotspec() is None  # A corner plot's panels add up.
     ax.plot(across, up, rasterized=many, **style)[0].set_linestyle("none")
 
@@ -62,13 +63,15 @@ def _contours(scene: Scene, bold: float, ax: Axes, x: Column, y: Column) -> None
 def _curves(scene: Scene, ax: Axes, column: Column, side: str) -> None:
     area, tallest = 1.0, np.inf
     if scene.observed:
-        edges, values = column.edges(len(scene.sample)), scene.sample.values[:, column.index]
+        edges = column.edges(len(scene.sample))
+        values = scene.sample.values[:, column.index]
         tallest = draw_histogram(ax, column, side, values, edges, fill=True, color=PALE)
         area = len(values) * (edges[1] - edges[0])
     grid = np.linspace(column.low, column.high, 400)
     lines = [mixture.marginal([column.index]) for mixture in scene.mixtures]
     parts = area * np.array([m.membership(grid).T * np.exp(m.logpdf(grid)) for m in lines])
-    along, fill = column.physical(grid), ax.fill_between if side == "x" else ax.fill_betweenx
+    along = column.physical(grid)
+    fill = ax.fill_between if side == "x" else ax.fill_betweenx
     styles = [(INK, "-"), *((look.color, look.linestyle) for look in scene.looks)]
     for draws, (colour, dashes) in zip([parts.sum(1), *parts.swapaxes(0, 1)], styles, strict=True):
         middle, low, high = _middle_and_ends(scene, draws)

@@ -29,7 +29,8 @@ def plot_predictive(
     scene = Scene.of(result)
     if not scene.observed:
         raise GrbmixError("a bare mixture has no rows to check: give a posterior or a fit")
-    shown, rng = scene.columns(columns, MOST_PANELS), np.random.default_rng(seed)
+    shown = scene.columns(columns, MOST_PANELS)
+    rng = np.random.default_rng(seed)
     rows = some_rows(len(scene.sample), _MOST_ROWS)
     edges = [column.edges(len(rows)) for column in shown]
 

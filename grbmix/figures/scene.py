@@ -73,7 +73,8 @@ class Scene:
 
     @classmethod
     def _of_mixture(cls, mixture: Mixture, data: Any) -> "Scene":
-        d, classes = mixture.dimensions, [f"class {k + 1}" for k in range(len(mixture.weights))]
+        d = mixture.dimensions
+        classes = [f"class {k + 1}" for k in range(len(mixture.weights))]
         if data is None:
             names = tuple(f"x{i + 1}" for i in range(d))
             drawn = Sample(mixture.rvs(2000, seed=0), pd.RangeIndex(2000), names, (False,) * d)

@@ -76,8 +76,10 @@ def plot_detection(study: "MockStudy", *, ax: Axes | None = None) -> Axes:
 def plot_bootstrap(replicates: "Replicates", *, ax: Axes | None = None) -> Axes:
     """How often each of the leading models wins, with Monte Carlo errors."""
     winners = int((replicates.shares > 0).sum())
-    ax, table = axes(ax), replicates.table.head(min(winners + 3, _MOST_BARS))
-    shares, errors = 100 * table.share.to_numpy(), 100 * table.share_error.to_numpy()
+    ax = axes(ax)
+    table = replicates.table.head(min(winners + 3, _MOST_BARS))
+    shares = 100 * table.share.to_numpy()
+    errors = 100 * table.share_error.to_numpy()
     bars = np.minimum(errors, [shares, 100 - shares])
     drawn = ax.barh(table.index, shares, 0.7, xerr=bars, color=look(5).color, ecolor=INK)
     ax.bar_label(drawn, fmt="{:.1f}", padding=3, size="small")

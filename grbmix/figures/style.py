@@ -66,7 +66,8 @@ def panel(
     """One cell of a grid that takes the place of `host`. `gap` is in cells: down, then across."""
     host.set_axis_off()
     height, width = (1 / (cells + (cells - 1) * g) for cells, g in zip(shape, gap, strict=True))
-    left, top = column * width * (1 + gap[1]), 1 - row * height * (1 + gap[0])
+    left = column * width * (1 + gap[1])
+    top = 1 - row * height * (1 + gap[0])
     return host.inset_axes((left, top - height, width, height))
 
 

@@ -19,7 +19,8 @@ def plot_trace(climb: Fit | Sequence[tuple[float, Mixture]], *, ax: Axes | None 
     if isinstance(climb, Fit):
         name, logliks = climb.name, climb.trace
     else:
-        name, logliks = climb[-1][1].name, np.array([loglik for loglik, _ in climb])
+        name = climb[-1][1].name
+        logliks = np.array([loglik for loglik, _ in climb])
     ax = axes(ax)
     ax.plot(
         logliks,

@@ -91,10 +91,8 @@ def reproduce(
             raise GrbmixError(
                 f"the {name} data must hold T90 and hardness, not {', '.join(sample.columns)}"
             )
-    folder, options = (
-        None if out is None else Path(out),
-        {"seed": seed, "workers": workers, "progress": progress},
-    )
+    folder = None if out is None else Path(out)
+    options = {"seed": seed, "workers": workers, "progress": progress}
     return Reproduction(
         {
             name: run_catalogue(name, s, replicates, folder, client, **options)

@@ -47,7 +47,9 @@ def bic(run: CatalogueRun) -> pd.DataFrame:
 
 def selection(run: CatalogueRun) -> pd.DataFrame:
     published, family = run.published, run.published.family
-    one, many, maximum = run.one_fit.table.bic, run.repeated.bic.min(), run.maximum.table.bic
+    one = run.one_fit.table.bic
+    many = run.repeated.bic.min()
+    maximum = run.maximum.table.bic
 
     def gap(values: pd.Series) -> float:
         return round(values[f"2{family}"] - values[f"3{family}"], 2)

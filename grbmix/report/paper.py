@@ -32,7 +32,8 @@ _TABLES = {
 def _mock_contours(name: str, run: "CatalogueRun", k: int) -> list[Picture]:
     """One mock from the k-component fit, refitted with each of the study's candidates."""
     study, real = run.mocks["paper_protocol", k], run.maximum.sample
-    values, source = study.truth.rvs(MOCK_SIZE, seed=run.maximum.best.seed), Provenance("mock")
+    values = study.truth.rvs(MOCK_SIZE, seed=run.maximum.best.seed)
+    source = Provenance("mock")
     mock = Sample(values, pd.RangeIndex(MOCK_SIZE), real.columns, real.logged, provenance=source)
     refits = compare(mock, models=study.curve.columns, protocol="paper", progress=False)
     return [

@@ -36,7 +36,9 @@ class Stage:
     """The files of one report, by their paths within its folder."""
 
     def __init__(self, folder: Path, aside: Path) -> None:
-        self._folder, self._aside, self._ledger = folder, aside, _read_ledger(folder)
+        self._folder = folder
+        self._aside = aside
+        self._ledger = _read_ledger(folder)
         self.names: list[str] = []
 
     def _is_foreign(self, name: str) -> bool:

@@ -41,7 +41,8 @@ def of_replicates(study: "Replicates") -> list[Section]:
 
 
 def of_bootstrap(study: "Bootstrap") -> list[Section]:
-    observed, tables = study.observed, {"wins": study.table, "ranking": study.observed.table}
+    observed = study.observed
+    tables = {"wins": study.table, "ranking": study.observed.table}
     blocks: list[Block] = [study.title.splitlines()[-1], *study.blocks()[1:]]
     blocks.append(f"On the rows as they are: {observed.verdict}")
     if study.thetas and observed.ranked:

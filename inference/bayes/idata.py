@@ -37,7 +37,8 @@ def _dataset(variables: dict, fit: Fit, classes: list[str] | None = None) -> xr.
 def parameter_group(thetas: np.ndarray, fit: Fit, classes: list[str]) -> xr.Dataset:
     """From (chains, draws, K, ...) parameters."""
     *values, eta = to_public(thetas)
-    family, draws = fit.model.family, dict(zip(_PARAMETERS, values, strict=False))
+    family = fit.model.family
+    draws = dict(zip(_PARAMETERS, values, strict=False))
     if not family.skewed:
         del draws["shapes"]
     if family.heavy:

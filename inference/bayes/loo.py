@@ -39,10 +39,8 @@ def blockwise_loo(posterior: xr.DataTree, thetas: np.ndarray, fit: Fit) -> ELPDD
 
     blocks = over_blocks(summarise, fit.sample.values, fit.errors, thetas)
     left_out, within, pareto_k = np.concatenate(list(blocks), axis=1)
-    good_k, coords = (
-        min(1 - 1 / np.log10(len(thetas)), 0.7),
-        {"burst": np.asarray(fit.sample.names)},
-    )
+    good_k = min(1 - 1 / np.log10(len(thetas)), 0.7)
+    coords = {"burst": np.asarray(fit.sample.names)}
     return ELPDDataLOO(
         elpd=float(left_out.sum()),
         se=float(np.sqrt(n * left_out.var(ddof=1))),

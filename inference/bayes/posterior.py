@@ -126,11 +126,9 @@ class Posterior(Shown):
 
         from grbmix.models.pymc_model import mixture_model
 
-        rng, (chains, total), values = (
-            np.random.default_rng(seed),
-            self._by_chain.shape[:2],
-            self.sample.values,
-        )
+        rng = np.random.default_rng(seed)
+        chains, total = self._by_chain.shape[:2]
+        values = self.sample.values
         fitting = max(1, MOST_CELLS // (chains * values.size))
         draws = min(total, fitting if draws is None else whole_number("draws", draws, 1))
         self.idata["posterior_predictive"] = predictive_group(

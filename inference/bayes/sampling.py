@@ -44,7 +44,8 @@ def sample_posterior(
 ) -> Posterior:
     """Share the chains among `starts`. With `extend`, sample again, longer, until trusted."""
     problem, model = prepare(fit.sample, fit.settings.errors), fit.model
-    pivot, rng = problem.units.standardise(fit.mixture.theta), np.random.default_rng(seed)
+    pivot = problem.units.standardise(fit.mixture.theta)
+    rng = np.random.default_rng(seed)
     origins = [inside(problem.units.standardise(start.theta), problem.blur) for start in starts]
     shares = [len(part) for part in np.array_split(range(run.chains), len(origins))]
     while True:

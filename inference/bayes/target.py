@@ -78,7 +78,8 @@ def for_nutpie(
 ) -> CompiledPyMCModel:
     """The posterior of standardised rows. Its draws are the vectors of `target_vector`."""
     d, noisy = points.values.shape[1], points.variances is not None
-    numbers, size = [model.components, points.n, *astuple(priors)], model.parameters(d)
+    numbers = [model.components, points.n, *astuple(priors)]
+    size = model.parameters(d)
     data = aligned_zeros(_HEADER + (1 + noisy) * points.values.size)
     data[: len(numbers)] = numbers
     data[_HEADER:] = np.ravel([points.values, points.variances] if noisy else points.values)

@@ -23,11 +23,9 @@ def log_posterior(family: Family, d: int, noisy: bool) -> Callable:
         rows, rows if noisy else None, Model(2, family), Priors(), units, kernel=True
     )
     vector, numbers = pt.dvector("vector"), pt.dvector("numbers")
-    blocks, variances, k = (
-        pt.dtensor3("blocks"),
-        pt.dtensor3("variances"),
-        numbers[0].astype("int64"),
-    )
+    blocks = pt.dtensor3("blocks")
+    variances = pt.dtensor3("variances")
+    k = numbers[0].astype("int64")
     given = {"component": k, "column": pt.constant(np.int64(d)), "n": numbers[1]}
     given |= {field.name: numbers[2 + i] for i, field in enumerate(fields(Priors))}
     given |= {"blocks": blocks, "variances": variances, **split(vector, k, d, family)}

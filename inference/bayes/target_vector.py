@@ -27,10 +27,8 @@ def split(vector: Any, k: Any, d: int, family: Family) -> dict[str, Any]:
     batch = vector.shape[:-1] if vector.ndim > 1 else ()
     for name, shape in _layout(k, d, family).items():
         size = prod(shape)
-        values[name], first = (
-            vector[..., first : first + size].reshape((*batch, *shape)),
-            first + size,
-        )
+        values[name] = vector[..., first : first + size].reshape((*batch, *shape))
+        first += size
     return values
 
 

@@ -71,7 +71,9 @@ def climb(
 
     `target` is the best log-likelihood known. Return the outcome and the length of the trace.
     """
-    scratch, nothing, numbers = new_scratch(theta), np.zeros((0, 0, 0)), np.zeros((2, _MEMORY))
+    scratch = new_scratch(theta)
+    nothing = np.zeros((0, 0, 0))
+    numbers = np.zeros((2, _MEMORY))
     vectors = np.zeros((_PAIRS + 2 * _MEMORY, theta.size))
     shaped = vectors.reshape((len(vectors), *theta.shape))
     flat = theta.reshape(theta.size)

@@ -125,10 +125,8 @@ def is_proper(
         members = distinct = 0.0  # Short of a maximum, the weight can misstate them.
         for row in range(points.n):
             share = pointwise[row // WIDTH, k, row % WIDTH]
-            members, distinct = (
-                members + share,
-                distinct + share / (copies[row] if len(copies) else 1.0),
-            )
+            members += share
+            distinct += share / (copies[row] if len(copies) else 1.0)
         _mean_variances(points.variances, points.n, pointwise, k, members, noise)
         thin, few = _is_thin(theta, k, noise, small[:d]), distinct < handful
         if (thin and few) or ((thin or few) and _is_tied(points, pointwise, k, members)):

@@ -30,7 +30,8 @@ def _nearest(x: Rows, stretch: np.ndarray, centres: np.ndarray) -> Lanes:
         for i in range(len(stretch)):
             gap = (x[i] - centres[k, i]) * stretch[i]
             distance += gap * gap
-        label, least = where(distance < least, k, label), where(distance < least, distance, least)
+        label = where(distance < least, k, label)
+        least = where(distance < least, distance, least)
     return label
 
 
@@ -61,7 +62,8 @@ def kmeans(
                 member = where(absolute(label - k) < 0.5, 1.0, 0.0)
                 add_product(sums, k * each, member, 1.0)
                 for i in range(d):
-                    first, gap = k * each + 1 + i * (d + 2), member * (x[i] - centres[k, i])
+                    first = k * each + 1 + i * (d + 2)
+                    gap = member * (x[i] - centres[k, i])
                     add_product(sums, first, member, x[i])
                     if settled:
                         add_product(sums, first + 1, gap * gap, gap)
@@ -75,7 +77,8 @@ def kmeans(
                 first = k * each + 1 + i * (d + 2)
                 theta[k, CENTRE, i] = take_sum(sums, first) / members
                 moved |= theta[k, CENTRE, i] != centres[k, i]
-                centres[k, i], third[k, i] = theta[k, CENTRE, i], take_sum(sums, first + 1)
+                centres[k, i] = theta[k, CENTRE, i]
+                third[k, i] = take_sum(sums, first + 1)
                 for j in range(i + 1):
                     theta[k, FACTOR + i, j] = take_sum(sums, first + 2 + j) / (members - 1)
         if settled:

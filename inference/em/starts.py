@@ -121,7 +121,8 @@ def _clone(theta: np.ndarray, shrink: float) -> int:
 @internal
 def _split(theta: np.ndarray, direction: np.ndarray) -> None:
     """Part one component into two, side by side or one within the other."""
-    old, new = theta[_clone(theta, np.exp(_uniform(-0.7, 0.2)))], theta[len(theta) - 1]
+    old = theta[_clone(theta, np.exp(_uniform(-0.7, 0.2)))]
+    new = theta[len(theta) - 1]
     share = _uniform(0.1, 0.5)
     _random_vector(_uniform(0.3, 2.0), direction)
     new[WEIGHT, 0] += np.log(share)

@@ -31,7 +31,8 @@ class Bootstrap(Replicates):
         fit = self.observed[model]
         if fit.name not in self.thetas:
             raise GrbmixError("repeated starts keep no parameters: use bootstrap for intervals")
-        problem, thetas = prepare(fit.sample, fit.settings.errors), self.thetas[fit.name]
+        problem = prepare(fit.sample, fit.settings.errors)
+        thetas = self.thetas[fit.name]
         thetas = thetas[np.isfinite(thetas).all(axis=(1, 2, 3))]
         table = fit.parameters[["estimate"]].assign(low=np.nan, high=np.nan)
         if len(thetas):

@@ -42,7 +42,8 @@ class _EchoJob(Job):
         first = Job(self.source, self.models, self.settings, self.seed, keep_parameters=True)
         rows = np.full((len(indices), 4), np.nan)
         for row, index, fitted in zip(rows, indices, first.run(indices, stop), strict=True):
-            row[:2], theta = fitted[:2], first.parameters(fitted, self.models[self.null])
+            row[:2] = fitted[:2]
+            theta = first.parameters(fitted, self.models[self.null])
             if index < _ECHOES and np.isfinite(theta).all():
                 echo = Job(
                     replace(self.source, theta=theta.copy()),
@@ -96,7 +97,8 @@ class LikelihoodRatioTest(Shown):
         """A row for each model that served as the null."""
         rows = {}
         for name, values in self.simulated.items():
-            p, (low, high) = self._p_value(name), pd.Series(values).quantile([0.05, 0.95])
+            p = self._p_value(name)
+            low, high = pd.Series(values).quantile([0.05, 0.95])
             rows[name] = {
                 "p_value": p,
                 "p_error": np.sqrt(p * (1 - p) / len(values)),
@@ -112,7 +114,8 @@ class LikelihoodRatioTest(Shown):
     def verdict(self) -> str:
         sentences = []
         for name, values in self.simulated.items():
-            p, other = self._p_value(name), self.alternative if name == self.null else self.null
+            p = self._p_value(name)
+            other = self.alternative if name == self.null else self.null
             floor = ", the least that these replicates can show" * (p == 1 / (1 + len(values)))
             outcome = "is rejected in favour of" if p <= LEVEL else "is not rejected against"
             sentences.append(f"{name} {outcome} {other} at {LEVEL:.0%} (p = {p:.3g}{floor}).")
@@ -157,10 +160,12 @@ def likelihood_ratio_test(
         raise GrbmixError(
             f"{models[np.isnan(row[:2]).argmax()]} did not converge on the observed rows"
         )
-    errors, nested = usable_errors(sample) if settings.errors else None, alternative.contains(null)
+    errors = usable_errors(sample) if settings.errors else None
+    nested = alternative.contains(null)
     simulated, biases = {}, {}
     for i, truth in enumerate(models[: 1 if nested else 2]):
-        mocks, name = Mocks(observed.parameters(row, truth), len(sample), errors), str(truth)
+        mocks = Mocks(observed.parameters(row, truth), len(sample), errors)
+        name = str(truth)
         job = (
             Job(mocks, models, settings, (seed, 4 + i))
             if nested

@@ -47,9 +47,8 @@ def _on_dask(job: Job, client: Any) -> Iterator[tuple[Submit, int]]:
     with ExitStack() as stack:
         if isinstance(client, str):
             try:
-                resolve_address(
-                    client
-                )  # First, since a client that fails to start delays the exit.
+                # Checked first, since a client that fails to start delays the exit.
+                resolve_address(client)
                 client = stack.enter_context(Client(client, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise GrbmixError(f"cannot reach a Dask scheduler at {client}: {error}") from None
@@ -82,7 +81,8 @@ class Runner:
             wanted = indices < replicates
             rows[indices[wanted]], missing[indices[wanted]] = saved[wanted], False
         waiting, size = np.flatnonzero(missing), 1
-        done, running = replicates - len(waiting), deque[tuple[list[int], Any]]()
+        done = replicates - len(waiting)
+        running = deque[tuple[list[int], Any]]()
         pool = _on_threads(job, self.workers) if self.client is None else _on_dask(job, self.client)
         with pool as (submit, workers):
             while len(waiting) or running:
@@ -95,5 +95,6 @@ class Runner:
                 rows[chunk], seconds = future.result()
                 if checkpoint:
                     checkpoint.add(chunk, rows[chunk])
-                done, size = done + len(chunk), max(1, int(_CHUNK_SECONDS * len(chunk) / seconds))
+                done += len(chunk)
+                size = max(1, int(_CHUNK_SECONDS * len(chunk) / seconds))
         return rows
