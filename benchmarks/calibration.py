@@ -72,7 +72,9 @@ def shortcuts(replicates: int = 200) -> None:
     )
     null = Mocks(grid["2ST"].mixture.theta, len(grid.sample))
     jobs["Test of 2ST against 3T"] = Job(null, tuple(choose_models("2ST,3T")), fast, (0,))
-    jobs["Bootstrap of the grid"] = bootstrap_job(grid, fast, 0, resample=True)
+    resampled = bootstrap_job(grid, fast, 0, resample=True)
+    likely = tuple(m for m in resampled.models if not (m.family.skewed and m.components > 3))
+    jobs["Bootstrap of the grid, less 4 and 5 skewed"] = replace(resampled, models=likely)
     header("Study", "Its search agrees with the full search", "A second full search does")
     for title, job in jobs.items():
         full = replace(job, settings=grbmix.Settings("em"), hints={}, search_seed=1)

@@ -4,7 +4,8 @@ A component has collapsed when it is singular, when it is sharper than half the 
 data are rounded, or when any two of these hold:
 
 - *thin*: in some direction its variance is under `THIN` of the other components' pooled variance;
-- *few*: it has fewer than 3(d + 3) members, counting copies of a row once;
+- *few*: counting copies of a row once, it has fewer than 3(d + 3) members or, if its rows repeat
+  as a resample's do, adds less to the log-likelihood than BIC charges for it;
 - *tied*: over half of its members share one value of some column.
 
 Measurement errors are added to the variances. None of this depends on units.
@@ -16,13 +17,15 @@ import numpy as np
 
 from grbmix.inference.em.step import SINGULAR, cholesky
 from grbmix.models.blocks import Points
-from grbmix.models.compiling import compiled, internal
+from grbmix.models.compiling import compiled, inlined, internal
 from grbmix.models.kernel import evaluate
 from grbmix.models.lanes import WIDTH
 from grbmix.models.parameters import FACTOR, SHAPE, SPREAD, WEIGHT
 from grbmix.models.score import dot
 
 THIN = 0.02
+REPEATED = 1.25
+"""A component's rows repeat if it has this many members for each distinct one."""
 
 
 class Ties(NamedTuple):
@@ -95,13 +98,36 @@ def _mean_variances(
                 out[column] += share * variances[row // WIDTH, column, row % WIDTH]
 
 
+@inlined
+def _handful(d: int) -> int:
+    return 3 * (d + 3)
+
+
+@internal
+def _census(
+    n: int, pointwise: np.ndarray, k: int, copies: np.ndarray, d: int
+) -> tuple[float, bool]:
+    """Its members, which short of a maximum the weight can misstate, and whether they are few."""
+    members = distinct = gain = 0.0
+    for row in range(n):
+        share = pointwise[row // WIDTH, k, row % WIDTH]
+        members += share
+        if len(copies):
+            distinct += share / copies[row]
+            gain -= (np.log(max(1 - share, 1e-16)) + share) / copies[row]  # Against leaving it out.
+        else:
+            distinct += share
+    price = (d + 1) * (d + 2) / 4 * np.log(n)
+    return members, distinct < _handful(d) or (members > REPEATED * distinct and gain < price)
+
+
 @compiled
 def is_proper(
     points: Points, ties: Ties, theta: np.ndarray, skewed: bool, min_members: float
 ) -> bool:
     """Whether no component has collapsed, or has fewer than `min_members` members."""
     (components, _, d), (copies, grain) = theta.shape, ties
-    handful, most_copies = 3 * (d + 3), 1.0
+    most_copies = 1.0
     for count in copies:
         most_copies = max(most_copies, count)
     pointwise, small = np.zeros((0, 0, 0)), np.zeros((d + 1, d))
@@ -117,18 +143,14 @@ def is_proper(
             dot(grain, grain) > 0 and _is_unresolved(theta[k], grain, small[:d])
         ):
             return False
-        if members > handful * most_copies and not _is_thin(theta, k, noise, small[:d]):
+        if members > _handful(d) * most_copies and not _is_thin(theta, k, noise, small[:d]):
             continue
         if not len(pointwise):
             pointwise = np.zeros((len(points.values), components + 1, WIDTH))
             evaluate(points, theta, skewed, pointwise)
-        members = distinct = 0.0  # Short of a maximum, the weight can misstate them.
-        for row in range(points.n):
-            share = pointwise[row // WIDTH, k, row % WIDTH]
-            members += share
-            distinct += share / (copies[row] if len(copies) else 1.0)
+        members, few = _census(points.n, pointwise, k, copies, d)
         _mean_variances(points.variances, points.n, pointwise, k, members, noise)
-        thin, few = _is_thin(theta, k, noise, small[:d]), distinct < handful
+        thin = _is_thin(theta, k, noise, small[:d])
         if (thin and few) or ((thin or few) and _is_tied(points, pointwise, k, members)):
             return False
     return True

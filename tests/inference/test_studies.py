@@ -34,6 +34,20 @@ def test_ties_from_resampling_cause_no_collapse():
     assert result.delta_bic["1N"].max() < 40
 
 
+@pytest.mark.parametrize("replicate", [72, 145, 152])
+def test_repeated_rows_in_a_chance_line_are_not_a_component(batse, replicate):
+    """Each of these resamples has about 17 rows on which a needle would win by BIC."""
+    rows = np.random.default_rng([0, 1, replicate, 0]).integers(len(batse), size=len(batse))
+    scales = grbmix.fit(batse.values[rows], "4N", method="em").mixture.scales
+    assert np.linalg.eigvalsh(scales).min() > 2e-4
+
+
+def test_a_small_tight_cluster_survives_resampling():
+    rng = np.random.default_rng(0)
+    rows = np.vstack([rng.normal(0, 1, (600, 2)), rng.normal(0.5, 0.02, (40, 2))])
+    assert grbmix.bootstrap(rows, models=["1N", "2N"], replicates=40).shares["2N"] > 0.9
+
+
 def test_repeated_starts_show_the_spread_of_the_papers_protocol(batse, batse_grid):
     result = grbmix.repeated_starts(batse, models=["2T", "3T", "5N"], replicates=60)
     assert result.shares["3T"] > 0.5 and result.bic["5N"].std() > 0.1
