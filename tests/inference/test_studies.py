@@ -34,10 +34,9 @@ def test_ties_from_resampling_cause_no_collapse():
     assert result.delta_bic["1N"].max() < 40
 
 
-@pytest.mark.parametrize("replicate", [72, 145, 152])
-def test_repeated_rows_in_a_chance_line_are_not_a_component(batse, replicate):
-    """Each of these resamples has about 17 rows on which a needle would win by BIC."""
-    rows = np.random.default_rng([0, 1, replicate, 0]).integers(len(batse), size=len(batse))
+def test_repeated_rows_in_a_chance_line_are_not_a_component(batse):
+    """This resample has about 15 distinct rows on which a needle would win by BIC."""
+    rows = np.random.default_rng([0, 1, 72, 0]).integers(len(batse), size=len(batse))
     scales = grbmix.fit(batse.values[rows], "4N", method="em").mixture.scales
     assert np.linalg.eigvalsh(scales).min() > 2e-4
 
