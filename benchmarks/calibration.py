@@ -7,15 +7,15 @@ import numpy as np
 import grbmix
 from benchmarks.simulated import random_mixture
 from benchmarks.timing import header, row
-from grbmix.fitting import choose_models
-from grbmix.inference.classes import parameter_values, permute
+from grbmix.api.maximum_likelihood import choose_models
+from grbmix.api.studies import EASY_STARTS, STARTS
 from grbmix.inference.resampling.bootstrap import bootstrap_job
 from grbmix.inference.resampling.jobs import Job, Mocks
 from grbmix.inference.resampling.mocks import mock_job
 from grbmix.inference.resampling.replicates import bic_table
 from grbmix.inference.resampling.runner import Runner
-from grbmix.paper.published import MOCK_SIZE
-from grbmix.studies import EASY_STARTS, STARTS
+from grbmix.inference.results.classes import parameter_values, permute
+from grbmix.reproduction.published import MOCK_SIZE
 
 
 def coverage(samples: int = 100) -> None:

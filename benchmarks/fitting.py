@@ -17,11 +17,11 @@ from benchmarks.timing import (
     seconds,
     timed,
 )
-from grbmix.fitting import choose_models
-from grbmix.inference.em.step import plain_em
-from grbmix.inference.paper import kmeans_start
+from grbmix.api.maximum_likelihood import choose_models
+from grbmix.inference.maximum.em import plain_em
+from grbmix.inference.maximum.protocol import kmeans_start
 from grbmix.inference.problem import prepare
-from grbmix.models.family import Model
+from grbmix.models.spec import Model
 
 
 @cache

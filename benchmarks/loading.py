@@ -15,8 +15,8 @@ import pandas as pd
 from astropy.table import Table
 
 from grbmix import load
-from grbmix.catalogs import swift
-from grbmix.catalogs.missions import BUNDLED_BATSE
+from grbmix.catalogs.missions import swift
+from grbmix.catalogs.missions.recognition import BUNDLED_BATSE
 
 type Case = tuple[str, str | Path, Callable[[], object]]
 

@@ -12,9 +12,9 @@ from benchmarks.plain_pymc import first_means, normal_mixture
 from benchmarks.simulated import random_mixture
 from benchmarks.timing import header, python, ratio, ratio_header, row, seconds, timed
 from grbmix.inference.bayes.diagnostics import Diagnostics
-from grbmix.inference.bayes.sampler import Run, sample_chains
-from grbmix.inference.classes import parameter_values
+from grbmix.inference.bayes.nuts import Run, sample_chains
 from grbmix.inference.problem import prepare
+from grbmix.inference.results.classes import parameter_values
 from grbmix.inference.threads import cores, silent
 
 

@@ -5,7 +5,7 @@ import json
 import grbmix
 from benchmarks.fitting import iteration
 from benchmarks.timing import header, python, row, seconds
-from grbmix.models.lanes import WIDTH
+from grbmix.models.kernel.lanes import WIDTH
 
 TARGETS = {
     "this processor": {},

@@ -6,8 +6,8 @@ from functools import partial
 import grbmix
 from benchmarks.fitting import mixsmsn_grid
 from benchmarks.timing import header, in_r, python, ratio, ratio_header, row, timed
-from grbmix.paper.published import MOCK_SIZE
-from grbmix.studies import STARTS
+from grbmix.api.studies import STARTS
+from grbmix.reproduction.published import MOCK_SIZE
 
 
 def _each(study: Callable, replicates: int, **options: object) -> float:

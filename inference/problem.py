@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from grbmix.inference.em.collapse import Ties
+from grbmix.inference.maximum.collapse import Ties
 from grbmix.inference.sample import Sample
-from grbmix.models.blocks import Points
 from grbmix.models.checks import GrbmixError
+from grbmix.models.kernel.points import Points
 from grbmix.models.parameters import Units
 
 _ROWS_FOR_SUMMARIES = 20_000

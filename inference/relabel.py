@@ -7,9 +7,9 @@ divergence, to the draws' average memberships. The average is then updated, unti
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from grbmix.inference.classes import permute
 from grbmix.inference.problem import Problem
-from grbmix.models.kernel import each_draw, each_row
+from grbmix.inference.results.classes import permute
+from grbmix.models.kernel.likelihood import each_draw, each_row
 
 _ROWS = 256
 _DRAWS_AT_ONCE = 512

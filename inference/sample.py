@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.display import as_html
+from grbmix.inference.results.display import as_html
 from grbmix.models.checks import MAX_COLUMNS, MAX_ROWS, GrbmixError, whole_number
 
 

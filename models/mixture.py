@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grbmix.models.blocks import Points
 from grbmix.models.checks import MAX_COLUMNS, MAX_ROWS, GrbmixError, whole_number
 from grbmix.models.draws import draw_mixture
-from grbmix.models.family import Family, Model
-from grbmix.models.kernel import each_row
+from grbmix.models.kernel.likelihood import each_row
+from grbmix.models.kernel.points import Points
 from grbmix.models.parameters import Units, from_public, mean_shifts, offsets, to_public
+from grbmix.models.spec import Family, Model
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grbmix.catalogs.cells import trimmed
-from grbmix.catalogs.headings import NAME_KEYS, Heading, error_of, key, meaning, says_error
 from grbmix.catalogs.options import Options
-from grbmix.catalogs.table import Table
 from grbmix.catalogs.uncertainty import log_errors
 from grbmix.models.checks import MAX_COLUMNS, GrbmixError, whole_number
+from grbmix.tables.cells import trimmed
+from grbmix.tables.headings import NAME_KEYS, Heading, error_of, key, meaning, says_error
+from grbmix.tables.table import Table
 
 _HOW_TO_CHOOSE = "choose with --columns (columns= in Python)"
 

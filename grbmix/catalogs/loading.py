@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from grbmix.catalogs import memory, missions, rows
+from grbmix.catalogs import memory, rows
+from grbmix.catalogs.missions import recognition as missions
 from grbmix.catalogs.options import (
     FLUENCES,
     SPECTRAL_MODELS,

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from grbmix.catalogs.files import from_astropy
-from grbmix.catalogs.headings import NAME_KEYS, key
 from grbmix.catalogs.options import Options
 from grbmix.catalogs.rows import to_sample
-from grbmix.catalogs.table import Table, from_frame
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import GrbmixError
+from grbmix.tables.files import from_astropy
+from grbmix.tables.headings import NAME_KEYS, key
+from grbmix.tables.table import Table, from_frame
 
 
 def as_table(source: Any, decimal: str | None) -> Table | None:

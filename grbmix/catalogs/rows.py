@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grbmix.catalogs.cells import MISSING_WORDS, all_differ, trimmed
 from grbmix.catalogs.columns import name_column, read_columns
-from grbmix.catalogs.headings import key
 from grbmix.catalogs.options import Options
-from grbmix.catalogs.table import Table, numbered
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
+from grbmix.tables.cells import MISSING_WORDS, all_differ, trimmed
+from grbmix.tables.headings import key
+from grbmix.tables.table import Table, numbered
 
 _DATE_COLUMNS = ("trigger_time", "trig_time_utc", "date", "time", "utc", "mjd")
 _MJD_ZERO = pd.Timestamp("1858-11-17")

@@ -50,7 +50,7 @@ def check_folder(args: argparse.Namespace) -> None:
 
 def emit(args: argparse.Namespace, results: list[Any], summary: Callable[[], dict]) -> None:
     """Print the results or their `summary`, and write their report."""
-    from grbmix.inference.records import plain
+    from grbmix.inference.results.records import plain
 
     if args.json:
         print(json.dumps(plain(summary()), allow_nan=False))

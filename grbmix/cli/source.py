@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from grbmix.cli.options import names
+from grbmix.cli.flags import names
 
 if TYPE_CHECKING:
     from grbmix.inference.sample import Sample
@@ -45,8 +45,8 @@ def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False
 
 
 def load_source(args: argparse.Namespace) -> "Sample":
-    from grbmix.catalogs.fetching import SITES, is_cached
     from grbmix.catalogs.loading import load
+    from grbmix.catalogs.missions.fetching import SITES, is_cached
 
     if (name := args.source.lower()) in SITES and not is_cached(name):
         print(f"Downloading the {name} catalogue, once...", file=sys.stderr)

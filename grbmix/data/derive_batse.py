@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from grbmix.catalogs import batse
-from grbmix.catalogs.files import read_table
+from grbmix.catalogs.missions import batse
 from grbmix.catalogs.options import Hardness
+from grbmix.tables.files import read_table
 
 
 def derive(path: Path) -> str:

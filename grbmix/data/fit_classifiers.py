@@ -7,8 +7,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from grbmix.bayes import posterior
-from grbmix.inference.classifier import Classifier
+from grbmix.api.bayesian import posterior
+from grbmix.inference.results.classifier import Classifier
 
 MODEL = "2ST"
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from grbmix.inference.display import Block
+from grbmix.inference.results.display import Block
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
-from grbmix.report import models, paper, studies
+from grbmix.report import model_sections as models
+from grbmix.report import paper_sections as paper
+from grbmix.report import study_sections as studies
 from grbmix.report.section import Section
 
 # By the class's name, so that a report of fits does not import what posteriors need.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from grbmix.inference.display import as_html
+from grbmix.inference.results.display import as_html
 from grbmix.report.section import Section
 
 _MOST_ROWS = 100

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from grbmix.figures.bic import plot_bic
-from grbmix.figures.memberships import plot_memberships
-from grbmix.figures.mixture import plot_mixture
-from grbmix.figures.predictive import MOST_PANELS, plot_predictive, predictive_size
+from grbmix.figures.bic_plot import plot_bic
+from grbmix.figures.membership_plot import plot_memberships
+from grbmix.figures.mixture_plot import plot_mixture
+from grbmix.figures.predictive_plot import MOST_PANELS, plot_predictive, predictive_size
 from grbmix.figures.scene import MOST_COLUMNS, size_for
-from grbmix.figures.studies import plot_mocks
-from grbmix.inference.comparison import Comparison
+from grbmix.figures.study_plots import plot_mocks
+from grbmix.inference.results.comparison import Comparison
 from grbmix.report.section import Picture
 
 

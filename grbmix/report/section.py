@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from grbmix.figures.style import CHART
-from grbmix.inference.display import Block
+from grbmix.inference.results.display import Block
 from grbmix.inference.sample import Sample
 
 

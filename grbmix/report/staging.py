@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from grbmix.inference.records import replacing
+from grbmix.inference.results.records import replacing
 
 LEDGER = ".grbmix-report.json"
 """The checksums of the files that reports have written in a folder."""

@@ -7,12 +7,12 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from grbmix.api.export import write_table
 from grbmix.report.contents import sections_of
 from grbmix.report.folder import FIGURES, TABLES, check
 from grbmix.report.page import Written, render
 from grbmix.report.section import Picture, Section
 from grbmix.report.staging import Stage, staged
-from grbmix.tables import write_table
 
 _MOST_LATEX_ROWS = 5000
 _DPI = 200

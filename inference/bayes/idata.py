@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from grbmix.inference.bayes.memberships import over_blocks
-from grbmix.inference.fit import Fit
+from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.memberships import over_blocks
 from grbmix.models.draws import draw_mixture
 from grbmix.models.parameters import from_public, to_public
 

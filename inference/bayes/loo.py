@@ -5,8 +5,8 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 
-from grbmix.inference.bayes.memberships import over_blocks
-from grbmix.inference.fit import Fit
+from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.memberships import over_blocks
 
 
 def _log_sum_exp(rows: np.ndarray) -> np.ndarray:

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from grbmix.inference import records
 from grbmix.inference.bayes.diagnostics import Diagnostics
 from grbmix.inference.bayes.idata import MOST_CELLS, parameter_group, predictive_group, thetas_of
 from grbmix.inference.bayes.loo import blockwise_loo
-from grbmix.inference.bayes.memberships import Memberships, tails
-from grbmix.inference.classes import parameter_index, parameter_values
-from grbmix.inference.display import Block, Shown
-from grbmix.inference.fit import Fit
 from grbmix.inference.problem import units_of
+from grbmix.inference.results import records
+from grbmix.inference.results.classes import parameter_index, parameter_values
+from grbmix.inference.results.display import Block, Shown
+from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.memberships import Memberships, tails
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import whole_number
 from grbmix.models.mixture import Mixture
@@ -124,7 +124,7 @@ class Posterior(Shown):
         """
         import pymc as pm
 
-        from grbmix.models.pymc_model import mixture_model
+        from grbmix.models.graph.pymc_model import mixture_model
 
         rng = np.random.default_rng(seed)
         chains, total = self._by_chain.shape[:2]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from grbmix.inference.bayes.posterior import Posterior
-from grbmix.inference.comparison import require_comparable
-from grbmix.inference.display import Block, Shown
+from grbmix.inference.results.comparison import require_comparable
+from grbmix.inference.results.display import Block, Shown
 from grbmix.models.checks import GrbmixError
 
 _LEGEND = (

@@ -16,12 +16,12 @@ from numba import types
 from numba.extending import overload
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from grbmix.models.blocks import Points, aligned_zeros
-from grbmix.models.compiling import callback
-from grbmix.models.family import Family, Model
-from grbmix.models.kernel_symbol import FLOATS, kernel_symbol
-from grbmix.models.lanes import WIDTH
+from grbmix.models.kernel.compiling import callback
+from grbmix.models.kernel.lanes import WIDTH
+from grbmix.models.kernel.points import Points, aligned_zeros
+from grbmix.models.kernel.symbol import FLOATS, kernel_symbol
 from grbmix.models.priors import Priors
+from grbmix.models.spec import Family, Model
 
 _HEADER = 16
 """The callback's data: this many numbers (K, n, the priors), the blocks, then the variances."""

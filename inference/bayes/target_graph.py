@@ -10,10 +10,10 @@ import pytensor.tensor as pt
 from pytensor.graph import Constant, graph_inputs, graph_replace, rewrite_graph
 
 from grbmix.inference.bayes.target_vector import split
-from grbmix.models.family import Family, Model
+from grbmix.models.graph.pymc_model import mixture_model
 from grbmix.models.parameters import Units
 from grbmix.models.priors import Priors
-from grbmix.models.pymc_model import mixture_model
+from grbmix.models.spec import Family, Model
 
 
 def log_posterior(family: Family, d: int, noisy: bool) -> Callable:

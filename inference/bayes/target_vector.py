@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from grbmix.models.family import Family, Model
 from grbmix.models.parameters import ETA, FACTOR, SHAPE, pack, unpack
+from grbmix.models.spec import Family, Model
 
 
 def _layout(k: Any, d: int, family: Family) -> dict[str, tuple]:

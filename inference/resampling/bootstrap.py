@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.bayes.memberships import tails
-from grbmix.inference.classes import parameter_values
-from grbmix.inference.comparison import Comparison
 from grbmix.inference.problem import prepare
 from grbmix.inference.relabel import relabel
 from grbmix.inference.resampling.jobs import Job, Rows
 from grbmix.inference.resampling.replicates import Replicates, bic_table
 from grbmix.inference.resampling.runner import Runner
+from grbmix.inference.results.classes import parameter_values
+from grbmix.inference.results.comparison import Comparison
+from grbmix.inference.results.memberships import tails
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import GrbmixError
 

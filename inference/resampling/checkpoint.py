@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from grbmix.inference import records
+from grbmix.inference.results import records
 from grbmix.models.checks import GrbmixError
 
 

@@ -7,14 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
-from grbmix.inference.classes import padded
-from grbmix.inference.fitting import solve
+from grbmix.inference.maximum.solve import solve
 from grbmix.inference.problem import Problem
+from grbmix.inference.results.classes import padded
 from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Threads
 from grbmix.models.draws import draw_mixture
-from grbmix.models.family import Model
 from grbmix.models.parameters import FACTOR
+from grbmix.models.spec import Model
 
 
 def _digest(*arrays: np.ndarray | None) -> str:

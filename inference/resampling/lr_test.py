@@ -10,16 +10,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.display import Block, Shown
-from grbmix.inference.fitting import obstacle
+from grbmix.inference.maximum.solve import obstacle
 from grbmix.inference.problem import prepare, usable_errors
 from grbmix.inference.resampling.jobs import Job, Mocks, Rows
 from grbmix.inference.resampling.runner import Runner
+from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.sample import Sample
 from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Threads
 from grbmix.models.checks import GrbmixError
-from grbmix.models.family import Model
+from grbmix.models.spec import Model
 
 LEVEL = 0.05
 _TIE = 1e-6

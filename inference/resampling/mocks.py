@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.display import Block, Shown
-from grbmix.inference.fitting import obstacle
+from grbmix.inference.maximum.solve import obstacle
 from grbmix.inference.resampling.jobs import Job, Mocks
 from grbmix.inference.resampling.replicates import Replicates, bic_table
 from grbmix.inference.resampling.runner import Runner
+from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
-from grbmix.models.family import Model
 from grbmix.models.mixture import Mixture
+from grbmix.models.spec import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.display import Block, Shown
-from grbmix.inference.fit import bic
 from grbmix.inference.resampling.jobs import Job
+from grbmix.inference.results.display import Block, Shown
+from grbmix.inference.results.fit import bic
 
 
 def bic_table(job: Job, rows: np.ndarray) -> pd.DataFrame:

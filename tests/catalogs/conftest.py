@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from grbmix.catalogs import swift
+from grbmix.catalogs.missions import swift
 
 SWIFT_INDICES = {"GRB200101A": -1.5, "GRB200202A": -0.5, "GRB200303A": -1.0}
 

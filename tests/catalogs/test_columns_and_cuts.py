@@ -196,7 +196,7 @@ def test_command_line_arguments_reach_load():
 
 def test_nothing_heavy_is_imported():
     script = """
-import sys, grbmix, grbmix.cli.source, grbmix.cli.fetch
+import sys, grbmix, grbmix.cli.source, grbmix.cli.fetch_command
 assert "pandas" not in sys.modules
 grbmix.load("batse")
 assert not {"astropy", "numba", "pymc", "pooch"} & set(sys.modules)

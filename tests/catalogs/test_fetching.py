@@ -8,8 +8,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from grbmix import GrbmixError, load
-from grbmix.catalogs import fetching
-from grbmix.cli import fetch as command
+from grbmix.catalogs.missions import fetching
+from grbmix.cli import fetch_command as command
 
 
 class Handler(SimpleHTTPRequestHandler):

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy.integrate import quad
 
 from grbmix import GrbmixError, load
-from grbmix.catalogs.missions import BUNDLED_BATSE
-from grbmix.catalogs.spectra import MODELS, hardness_ratio
+from grbmix.catalogs.missions.recognition import BUNDLED_BATSE
+from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
 
 FERMI = "catalogs/fermi/gbmburstcatalog.csv.zip"
 

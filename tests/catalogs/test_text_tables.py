@@ -11,7 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from grbmix import GrbmixError, load
-from grbmix.catalogs import files, rows
+from grbmix.catalogs import rows
+from grbmix.tables import files
 
 CLEAN = "name,t90,hr\nA,0.25,5.5\nB,1234.5,2.125\nC,30,1.5\n"
 EXPECTED = np.log10([[0.25, 5.5], [1234.5, 2.125], [30, 1.5]])

@@ -85,7 +85,7 @@ def test_test(run):
 
 
 def test_reproduce(run, monkeypatch):
-    monkeypatch.setattr("grbmix.paper.reproduction.is_cached", lambda name: False)
+    monkeypatch.setattr("grbmix.reproduction.whole_paper.is_cached", lambda name: False)
     results, reproduce = [], grbmix.reproduce
 
     def keeping(**options):

@@ -46,7 +46,7 @@ def test_heavy_libraries_load_only_when_needed(arguments, unwanted):
 def test_ctrl_c_ends_a_long_run_that_shows_progress(line, task):
     """Each run would take many minutes."""
     code = (
-        "import signal, sys, grbmix.cli, grbmix.progress as progress;"
+        "import signal, sys, grbmix.cli, grbmix.api.progress as progress;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "progress._QUIET_SECONDS = progress._SECONDS_BETWEEN_LINES = 0;"
         "sys.exit(grbmix.cli.main())"

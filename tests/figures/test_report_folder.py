@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 import grbmix
-from grbmix.inference.classifier import Classification
-from grbmix.paper.published import MOCK_SIZE, PUBLISHED
-from grbmix.paper.steps import VARIANTS, CatalogueRun
+from grbmix.inference.results.classifier import Classification
 from grbmix.report import writing
 from grbmix.report.folder import check
+from grbmix.reproduction.catalogue_run import VARIANTS, CatalogueRun
+from grbmix.reproduction.published import MOCK_SIZE, PUBLISHED
 
 
 def contents(folder):

@@ -9,10 +9,11 @@ import pytest
 from reference import BATSE_FITS, FAMILIES, OPTIMA, logpdf, random_mixture
 
 import grbmix
-from grbmix.inference import fitting, search
-from grbmix.inference import map as by_map
-from grbmix.inference.em.batch import LOGLIK, STEPS, run_batch
-from grbmix.models.kernel import each_row
+from grbmix.inference.maximum import map_check as by_map
+from grbmix.inference.maximum import search
+from grbmix.inference.maximum import solve as fitting
+from grbmix.inference.maximum.batch import LOGLIK, STEPS, run_batch
+from grbmix.models.kernel.likelihood import each_row
 from grbmix.models.parameters import CENTRE
 
 

@@ -12,9 +12,9 @@ from scipy import stats
 
 import grbmix
 from grbmix.inference.bayes import idata as idata_module
-from grbmix.inference.classes import permute
 from grbmix.inference.problem import prepare
 from grbmix.inference.relabel import relabel
+from grbmix.inference.results.classes import permute
 
 pytestmark = pytest.mark.filterwarnings("ignore::grbmix.UntrustedPosteriorWarning")
 BRIEF = {"draws": 200, "tune": 300, "chains": 2}

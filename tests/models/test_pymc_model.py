@@ -14,9 +14,9 @@ from reference import FAMILIES, random_mixture, with_errors
 import grbmix
 from grbmix.inference.bayes.target import for_nutpie
 from grbmix.inference.bayes.target_vector import from_vector, split, to_vector
-from grbmix.models.blocks import Points
+from grbmix.models.graph.pymc_model import mixture_model
+from grbmix.models.kernel.points import Points
 from grbmix.models.parameters import Units
-from grbmix.models.pymc_model import mixture_model
 
 PRIORS = grbmix.Priors(1.5, 2.5, 0.7, 0.9, 1.2, 2.0, 3.0, 0.2)
 

@@ -8,9 +8,9 @@ import pytensor.tensor as pt
 import pytest
 
 from grbmix import Mixture
-from grbmix.models.elementary import exp, log_of_sum
-from grbmix.models.graph import log_cdf
-from grbmix.models.lanes import WIDTH, rows_of
+from grbmix.models.graph.logpdf import log_cdf
+from grbmix.models.kernel.elementary import exp, log_of_sum
+from grbmix.models.kernel.lanes import WIDTH, rows_of
 
 NUS = [0.3, 1, 2.5, 11.3, 100, 1e4, 1e8]
 

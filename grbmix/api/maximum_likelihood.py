@@ -1,0 +1,170 @@
+"""`fit`, `compare` and `build_model`: the maximum-likelihood entry points."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from grbmix.api.progress import showing
+from grbmix.catalogs.loading import load
+from grbmix.inference.bayes.target_vector import free_variables, inside
+from grbmix.inference.maximum.protocol import kmeans_start, plain_steps
+from grbmix.inference.maximum.solve import fit_models
+from grbmix.inference.problem import prepare, usable_errors
+from grbmix.inference.results.comparison import Comparison
+from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.influence import Sensitivity, influential_rows
+from grbmix.inference.settings import Settings
+from grbmix.models.checks import GrbmixError
+from grbmix.models.coordinates import Space
+from grbmix.models.mixture import Mixture
+from grbmix.models.priors import Priors
+from grbmix.models.spec import Family, Model
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+FAMILIES = ("N", "SN", "T", "ST")
+COMPONENTS = range(1, 6)
+
+
+def choose_models(
+    models: Iterable[str] | None,
+    families: Iterable[str] = FAMILIES,
+    components: Iterable[int] | int = COMPONENTS,
+) -> list[Model]:
+    """The named models, or else every family with every number of components."""
+    if models is not None:
+        chosen = [
+            Model.parse(name) for name in (models.split(",") if isinstance(models, str) else models)
+        ]
+    else:
+        kinds = [
+            Family.parse(name)
+            for name in (families.split(",") if isinstance(families, str) else families)
+        ]
+        counts = components if isinstance(components, Iterable) else [components]
+        chosen = [Model(k, family) for k in counts for family in kinds]
+    if not chosen:
+        raise GrbmixError(
+            "there are no models to fit: give at least one family and one number of components"
+        )
+    return list(dict.fromkeys(chosen))
+
+
+def compare(
+    bursts: Any,
+    families: Iterable[str] = FAMILIES,
+    components: Iterable[int] | int = COMPONENTS,
+    *,
+    models: Iterable[str] | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Fit every family with every number of components, or the named `models`, and rank them.
+
+    `bursts` is anything that `load` takes. `settings` are the fields of `Settings`: `method`,
+    `protocol`, `errors`, `starts`, `max_iterations`, `max_shape` and `min_members`. The result
+    depends on `seed`, but not on the number of `workers`.
+    """
+    chosen = choose_models(models, families, components)
+    options = Settings(**settings)
+    with showing(progress) as report:
+        sample = load(bursts)
+        fits, unfitted = fit_models(sample, chosen, options, seed, workers, report)
+    if not fits:
+        name, reason = next(iter(unfitted.items()))
+        raise GrbmixError(f"{name} cannot be fitted: {reason}")
+    return Comparison(sample, fits, unfitted)
+
+
+def fit(bursts: Any, model: str, **options: Any) -> Fit:
+    """Fit one model, such as "2ST". The options are those of `compare`."""
+    return compare(bursts, models=[model], **options)[model]
+
+
+def build_model(
+    bursts: Any,
+    model: str,
+    *,
+    priors: Priors | Literal["flat"] | None = None,
+    errors: bool = False,
+    start: Mixture | None = None,
+    max_shape: float = Settings.max_shape,
+) -> "pm.Model":
+    """The model as a plain `pm.Model`, whose observed variable `x` holds the rows.
+
+    With `priors="flat"` its log density is the log-likelihood, and its free variables are a step
+    from `start` (by default, EM's best maximum), so `pm.find_MAP` climbs from there.
+    """
+    from grbmix.models.graph.pymc_model import Flat, mixture_model
+
+    sample, wanted = load(bursts), Model.parse(model)
+    problem = prepare(sample, errors)
+    chosen: Priors | Flat
+    if priors == "flat":
+        start = start or fit(sample, model, method="em", errors=errors, max_shape=max_shape).mixture
+        d = len(sample.columns)
+        if not isinstance(start, Mixture) or (start.model, start.dimensions) != (wanted, d):
+            raise GrbmixError(f"start must be a {wanted} mixture of {d} columns")
+        blur = problem.blur * problem.units.unit
+        chosen = Flat(
+            start.theta, Space(wanted.family.skewed, wanted.family.heavy, float(max_shape), blur)
+        )
+    elif start is not None:
+        raise GrbmixError("start is for flat priors: give pm.sample initvals=initial_values(fit)")
+    elif priors is None or isinstance(priors, Priors):
+        chosen = priors or Priors()
+    else:
+        raise GrbmixError(f'priors must be a Priors or "flat", not {priors!r}')
+    labels = {"burst": sample.names, "column": sample.labels}
+    noise = usable_errors(sample) if errors else None
+    return mixture_model(sample.values, noise, wanted, chosen, problem.units, labels=labels)
+
+
+def initial_values(fit: Fit) -> dict[str, np.ndarray]:
+    """The `initvals` that begin `pm.sample` at a fit, in `build_model` of its rows and model."""
+    if not isinstance(fit, Fit):
+        raise GrbmixError(f"initial_values takes a Fit, not a {type(fit).__name__}")
+    problem = prepare(fit.sample, fit.settings.errors)
+    theta = inside(problem.units.standardise(fit.mixture.theta), problem.blur)
+    return free_variables(theta, fit.model.family)
+
+
+def outlier_sensitivity(bursts: Any, count: int | None = None, **options: Any) -> Sensitivity:
+    """Find the rows that most sway the leading models, and rank the models again without them.
+
+    `bursts` is a finished `Comparison`, or anything that `compare` takes, with its `options`.
+    `count` fixes how many rows to leave out.
+    """
+    before = bursts if isinstance(bursts, Comparison) else compare(bursts, **options)
+    rows = influential_rows(before, count)
+    same = {"models": list(before), "seed": before.best.seed, **asdict(before.best.settings)}
+    after = compare(
+        load(before.sample, exclude=[str(name) for name in rows.index]), **options | same
+    )
+    return Sensitivity(rows, before, after)
+
+
+def em_steps(
+    bursts: Any, start: Mixture | str, iterations: int = 50, seed: int = 0
+) -> list[tuple[float, Mixture]]:
+    """Plain EM, for teaching: the log-likelihood and the mixture at the start and after each step.
+
+    `start` is a mixture, or a model's name for a k-means start. A collapse ends the list early.
+    """
+    problem = prepare(load(bursts))
+    if isinstance(start, Mixture):
+        if start.dimensions != len(problem.units.unit):
+            raise GrbmixError(
+                f"start has {start.dimensions} dimensions, but the data {len(problem.units.unit)}"
+            )
+        model, theta = start.model, problem.units.standardise(start.theta)
+        return plain_steps(problem, model, theta, iterations)
+    model = Model.parse(start)
+    return plain_steps(
+        problem, model, kmeans_start(problem, model, np.random.default_rng(seed)), iterations
+    )

@@ -1,0 +1,153 @@
+"""The resampling entry points.
+
+Each takes `workers` (threads; by default one a core), `client` (a Dask client or a scheduler's
+address, in place of threads), `out` (a folder in which a killed run can resume), and the fields
+of `Settings`. Replicates are fitted by EM alone, from fewer starts than `compare` uses unless
+`starts=None` is given.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+from grbmix.api.maximum_likelihood import COMPONENTS, FAMILIES, choose_models, compare
+from grbmix.api.progress import showing
+from grbmix.catalogs.loading import load
+from grbmix.inference.problem import usable_errors
+from grbmix.inference.resampling.bootstrap import Bootstrap, refit
+from grbmix.inference.resampling.lr_test import LikelihoodRatioTest, likelihood_ratio_test
+from grbmix.inference.resampling.mocks import MockStudy, mock_job, study_mocks
+from grbmix.inference.resampling.runner import MAX_REPLICATES, Runner
+from grbmix.inference.results.fit import Fit
+from grbmix.inference.sample import Sample
+from grbmix.inference.settings import Settings
+from grbmix.models.checks import GrbmixError, whole_number
+from grbmix.models.mixture import Mixture
+from grbmix.models.spec import Model
+
+STARTS = 24
+EASY_STARTS = 6
+"""For mocks of many rows whose candidates are all symmetric, with at most three components."""
+
+
+@contextmanager
+def _study(
+    options: dict[str, Any], starts: int, replicates: int, seed: int
+) -> Iterator[tuple[Settings, Runner]]:
+    whole_number("replicates", replicates, 1, MAX_REPLICATES)
+    whole_number("seed", seed, 0)
+    where = {name: options.pop(name, None) for name in ("workers", "client", "out")}
+    with showing(options.pop("progress", None)) as report:
+        settings = Settings(
+            **{"starts": None if options.get("protocol") == "paper" else starts, **options}
+        )
+        yield (
+            replace(settings, method=settings.method.replace("both", "em")),
+            Runner(**where, progress=report),
+        )
+
+
+def _refit(
+    bursts: Any, models: list[Model], replicates: int, seed: int, resample: bool, options: dict
+) -> Bootstrap:
+    progress = options.get("progress")
+    with _study(options, STARTS, replicates, seed) as (settings, runner):
+        full: dict[str, Any] = asdict(settings) | {"starts": None}
+        observed = compare(
+            bursts,
+            models=map(str, models),
+            seed=seed,
+            workers=runner.workers,
+            progress=progress,
+            **full,
+        )
+        return refit(observed, settings, replicates, seed, resample, runner)
+
+
+def bootstrap(
+    bursts: Any,
+    families: Iterable[str] = FAMILIES,
+    components: Iterable[int] | int = COMPONENTS,
+    *,
+    models: Iterable[str] | None = None,
+    replicates: int = 1000,
+    seed: int = 0,
+    **options: Any,
+) -> Bootstrap:
+    """Refit the models to rows drawn with replacement."""
+    return _refit(
+        bursts, choose_models(models, families, components), replicates, seed, True, options
+    )
+
+
+def repeated_starts(
+    bursts: Any,
+    families: Iterable[str] = FAMILIES,
+    components: Iterable[int] | int = COMPONENTS,
+    *,
+    models: Iterable[str] | None = None,
+    replicates: int = 10_000,
+    seed: int = 0,
+    **options: Any,
+) -> Bootstrap:
+    """Refit the models to the same rows from new starts: by the paper's protocol, unless told."""
+    options.setdefault("protocol", "paper")
+    return _refit(
+        bursts, choose_models(models, families, components), replicates, seed, False, options
+    )
+
+
+def mock_study(
+    truth: Mixture | Fit,
+    models: Iterable[str],
+    size: int | Iterable[int] | None = None,
+    *,
+    replicates: int = 1000,
+    seed: int = 0,
+    errors: bool | Sample | None = None,
+    **options: Any,
+) -> MockStudy:
+    """Draw samples of each `size` from `truth`, fit the `models`, and count the winners.
+
+    A fit supplies a default size and, if it used them or with `errors=True`, the errors that mock
+    rows draw theirs from. With a bare mixture, pass that sample as `errors`.
+    """
+    sample = truth.sample if isinstance(truth, Fit) else None
+    mixture = truth.mixture if isinstance(truth, Fit) else truth
+    if not isinstance(mixture, Mixture):
+        raise GrbmixError(f"mocks are drawn from a Mixture or a Fit, not a {type(truth).__name__}")
+    if size is None and sample is None:
+        raise GrbmixError("give the size of the mocks")
+    sizes: Any = (
+        size if isinstance(size, Iterable) else [len(sample or ()) if size is None else size]
+    )
+    sizes = sorted({whole_number("size", each, 1) for each in sizes})
+    if errors is None:
+        errors = isinstance(truth, Fit) and truth.settings.errors
+    if errors is True and sample is None:
+        raise GrbmixError("a mixture has no errors: pass the fit, or the sample as errors=")
+    pool = None if errors is False else usable_errors(load(sample if errors is True else errors))
+    if not sizes or (pool is not None and pool.shape[1] != mixture.dimensions):
+        raise GrbmixError("give at least one size, and errors for each of the mixture's columns")
+    chosen = choose_models(models)
+    easy = sizes[0] >= 1000 and not any(m.family.skewed or m.components > 3 for m in chosen)
+    options["errors"] = pool is not None
+    with _study(options, EASY_STARTS if easy else STARTS, replicates, seed) as (settings, runner):
+        jobs = [mock_job(mixture, chosen, each, pool, settings, seed) for each in sizes]
+        return study_mocks(jobs, mixture, replicates, runner)
+
+
+def lr_test(
+    bursts: Any,
+    null: str,
+    alternative: str,
+    *,
+    replicates: int = 1000,
+    seed: int = 0,
+    **options: Any,
+) -> LikelihoodRatioTest:
+    """Test `null` against `alternative`; if they are not nested, each against the other."""
+    models = Model.parse(null), Model.parse(alternative)
+    with _study(options, STARTS, replicates, seed) as (settings, runner):
+        return likelihood_ratio_test(load(bursts), *models, settings, replicates, seed, runner)

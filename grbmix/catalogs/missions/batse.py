@@ -1,0 +1,118 @@
+"""CGRO/BATSE: HEASARC's `batsegrb` table, or the instrument team's own tables."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from grbmix.catalogs.options import Band, Hardness, band_name
+from grbmix.catalogs.uncertainty import in_quadrature
+from grbmix.models.checks import GrbmixError
+from grbmix.tables.files import joint_checksum, reading, unpack
+from grbmix.tables.table import Table, from_frame
+
+HARD_BAND: Band = (100, 300)
+SOFT_BAND: Band = (50, 100)
+TEAM_TABLES = ("duration_table", "flux_table", "basic_table")
+
+_CHANNEL_EDGES = (20, 50, 100, 300, np.inf)
+FLUENCES = [f"fluence_{channel}{part}" for channel in "1234" for part in ("", "_error")]
+_DURATIONS = [f"{time}{part}" for time in ("t50", "t90") for part in ("", "_error", "_start")]
+_MJD_OF_TJD_ZERO = 40_000
+
+
+def recognises(table: Table) -> bool:
+    return bool(table.find("trigger_num", "fluence_2", "fluence_3"))
+
+
+def _channels(band: Band) -> list[str]:
+    if not set(band) <= set(_CHANNEL_EDGES):
+        raise GrbmixError(
+            f"BATSE has no band {band_name(band)}: its channels are 20-50, 50-100, 100-300 and "
+            "300-inf keV, and neighbours can be joined, as in 20-100"
+        )
+    low, high = map(_CHANNEL_EDGES.index, band)
+    return [f"fluence_{channel + 1}" for channel in range(low, high)]
+
+
+def _fluence(table: Table, names: list[str], faults: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of some channels, and its relative error."""
+    total, error = np.zeros((2, len(faults)))
+    for name in names:
+        fluence = table.numbers(name)
+        table.blame(faults, name, fluence, ~(fluence > 0))
+        total += np.where(fluence > 0, fluence, np.nan)
+        error = in_quadrature(error, table.numbers(f"{name}_error"))
+    return total, error / total
+
+
+def derive(table: Table, hardness: Hardness) -> Table:
+    """Add the ratio of two bands' fluences, whose errors are taken as independent."""
+    if hardness.fluence == "photon" or hardness.spectral_model not in (None, "best"):
+        raise GrbmixError("BATSE's catalogue gives energy fluences only, with no spectral model")
+    bands = hardness.bands(HARD_BAND, SOFT_BAND)
+    above, below = map(_channels, bands)
+    table.require([*below, *above], "BATSE's hardness ratio")
+    faults = table.no_faults()
+    soft, soft_error = _fluence(table, below, faults)
+    hard, hard_error = _fluence(table, above, faults)
+    error = in_quadrature(hard_error, soft_error)
+    return table.with_hardness(hard / soft, error, faults, hardness.describe(*bands))
+
+
+def _records(data: bytes, cells_per_line: tuple[int, ...], columns: list[str]) -> pd.DataFrame:
+    """The leading numbers of each burst's lines, by trigger."""
+    lines = pd.read_csv(
+        io.BytesIO(data), sep=r"\s+", names=range(max(cells_per_line)), comment="#", dtype=float
+    )
+    cells = lines.to_numpy()
+    filled = ~np.isnan(cells)
+    expected = np.tile(cells_per_line, len(cells) // len(cells_per_line))
+    if not isinstance(lines.index, pd.RangeIndex) or not np.array_equal(filled.sum(1), expected):
+        counts = ", ".join(map(str, cells_per_line))
+        raise GrbmixError(f"each burst should have lines of {counts} numbers")
+    records = cells[filled].reshape(-1, sum(cells_per_line))
+    return pd.DataFrame(records[:, 1 : len(columns) + 1], records[:, 0].astype(int), columns)
+
+
+def _names_and_times(data: bytes) -> pd.DataFrame:
+    columns = ["trigger", "prefix", "name", "day", "seconds"]
+    basic = pd.read_csv(
+        io.BytesIO(data), sep=r"\s+", names=columns, usecols=range(5), comment="#", index_col=0,
+        dtype={"name": str},
+    )  # fmt: skip
+    time = _MJD_OF_TJD_ZERO + basic["day"] + basic["seconds"] / 86_400
+    return pd.DataFrame({"name": basic["prefix"] + " " + basic["name"], "time": time})
+
+
+def read_team_tables(files: list[Path]) -> Table:
+    """Join the duration table, every part of the flux table, and the basic table if any."""
+    readers = {
+        "duration_table": lambda data: _records(data, (7,), _DURATIONS),
+        "flux_table": lambda data: _records(data, (5, 4, 3, 3, 3), FLUENCES),
+        "basic_table": _names_and_times,
+    }
+    tables, checksums = [], []
+    for kind, reader in readers.items():
+        parts = []
+        for path in (path for path in files if path.name.lower().startswith(kind)):
+            with reading(path):
+                data, _, checksum = unpack(path)
+                parts.append(reader(data))
+            checksums.append(checksum)
+        if parts:
+            tables.append(_one_row_a_trigger(pd.concat(parts), kind))
+        elif kind != "basic_table":
+            raise GrbmixError(f"BATSE's own tables need {kind}.txt in the same folder")
+    frame = pd.concat(tables, axis=1, sort=True).reset_index(names="trigger_num")
+    return Table(from_frame(frame), "BATSE team tables", joint_checksum(checksums))
+
+
+def _one_row_a_trigger(frame: pd.DataFrame, kind: str) -> pd.DataFrame:
+    if frame.index.is_unique:
+        return frame
+    frame = frame[~frame.reset_index().duplicated().to_numpy()]
+    if len(twice := frame.index[frame.index.duplicated()]):
+        raise GrbmixError(f"the {kind} files give trigger {twice[0]} twice, with different values")
+    return frame

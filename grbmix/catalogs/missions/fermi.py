@@ -1,0 +1,89 @@
+"""Fermi/GBM: HEASARC's `fermigbrst` table, with hardness from its time-integrated spectral fits."""
+
+import numpy as np
+
+from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
+from grbmix.catalogs.options import Band, Hardness
+from grbmix.models.checks import GrbmixError
+from grbmix.tables.cells import MISSING_WORDS
+from grbmix.tables.table import Table
+
+HARD_BAND: Band = (50, 300)
+SOFT_BAND: Band = (10, 50)
+
+_BEST = "flnc_best_fitting_model"
+_BREAK_SCALE = 0.3
+"""The catalogue holds `flnc_sbpl_brksc` at this value in every fit."""
+_ENERGY_RANGE = (1, 100_000)
+
+
+def recognises(table: Table) -> bool:
+    marks = (_BEST, "fluence_batse", "flux_batse_1024", "trigger_name")
+    fits = [column for model in MODELS for column in _needed(model)]
+    return bool(table.find(*marks, *fits) or (table.find("trigger_time") and table.find("flux_64")))
+
+
+def _needed(model: str) -> list[str]:
+    return [f"flnc_{model}_{name}" for name in MODELS[model].parameters if name != "brksc"]
+
+
+def _models(table: Table, choice: str | None, faults: np.ndarray) -> tuple[np.ndarray, str]:
+    """Each row's model, and how it was chosen."""
+    if choice is None and not table.find(_BEST):
+        present = [model for model in MODELS if all(map(table.find, _needed(model)))]
+        if len(present) == 1:
+            title = f"{MODELS[present[0]].title} (the only fit in the table)"
+            return np.full(len(faults), present[0]), title
+        if present:
+            raise GrbmixError(
+                f"{table.source} lacks {_BEST}: choose {' or '.join(present)} with "
+                "--spectral-model (spectral_model= in Python)"
+            )
+    if choice in MODELS:
+        return np.full(len(faults), choice), MODELS[choice].title
+    if not table.find(_BEST):
+        table.require([_BEST, *(x for model in MODELS for x in _needed(model))], "Fermi's hardness")
+    names = table.text(_BEST).str.lower().str.removeprefix("flnc_").to_numpy(dtype=str)
+    for name in set(names.tolist()) - set(MODELS):
+        known = name in MISSING_WORDS
+        faults[names == name] = "no spectral fit" if known else f"unknown spectral model {name!r}"
+    return names, "best-fitting model"
+
+
+def _fits(
+    table: Table, model: str, rows: np.ndarray, faults: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A model's parameters and their errors, (p, n). Faults are written for these `rows` only."""
+    parameters, errors = [], []
+    for name in MODELS[model].parameters:
+        column = f"flnc_{model}_{name}"
+        values = table.numbers(column, default=_BREAK_SCALE)
+        least = 0 if name in ("epeak", "brken", "brksc") else -np.inf
+        table.blame(faults, column, values, rows & ~(values > least))
+        unknown = 0 if name == "brksc" else np.nan
+        sides = [table.numbers(f"{column}_{side}_err", unknown) for side in ("pos", "neg")]
+        parameters.append(values)
+        errors.append(np.abs(sides).mean(axis=0))
+    return np.array(parameters), np.array(errors)
+
+
+def derive(table: Table, hardness: Hardness) -> Table:
+    """Add the ratio of each burst's photon model integrated over two bands."""
+    bands = hardness.bands(HARD_BAND, SOFT_BAND)
+    if np.min(bands) < _ENERGY_RANGE[0] or np.max(bands) > _ENERGY_RANGE[1]:
+        raise GrbmixError("Fermi's bands must lie between {} and {} keV".format(*_ENERGY_RANGE))
+    power = 0 if hardness.fluence == "photon" else 1
+    faults = table.no_faults()
+    chosen, title = _models(table, hardness.spectral_model, faults)
+    used = [name for name in MODELS if name in chosen]
+    table.require([x for name in used for x in _needed(name)], "Fermi's hardness")
+
+    ratio, error = np.full((2, len(faults)), np.nan)
+    for name in used:
+        rows = chosen == name
+        parameters, errors = _fits(table, name, rows, faults)
+        rows &= faults == ""
+        ratio[rows], error[rows] = hardness_ratio(
+            MODELS[name], parameters[:, rows], errors[:, rows], bands, power
+        )
+    return table.with_hardness(ratio, error, faults, f"{hardness.describe(*bands)}, {title}")

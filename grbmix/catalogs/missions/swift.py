@@ -1,0 +1,172 @@
+"""Swift/BAT: the four tables of the BAT catalogue that give T90 and the fluences."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grbmix.catalogs.columns import holding
+from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
+from grbmix.catalogs.options import Band, Options, band_name
+from grbmix.catalogs.uncertainty import in_quadrature
+from grbmix.models.checks import GrbmixError
+from grbmix.tables.cells import MISSING_WORDS, trimmed
+from grbmix.tables.files import joint_checksum, read_table
+from grbmix.tables.table import Table
+
+HARD_BAND: Band = (50, 100)
+SOFT_BAND: Band = (25, 50)
+BANDS: tuple[Band, ...] = (
+    (15, 25),
+    (25, 50),
+    (50, 100),
+    (100, 150),
+    (100, 350),
+    (15, 150),
+    (15, 350),
+)
+
+_GENERAL, _BEST = "summary_general.txt", "best_model.txt"
+_FLUENCES = {"plaw": "summary_pow_energy_fluence.txt", "comp": "summary_cutpow_energy_fluence.txt"}
+FILES = {
+    _GENERAL: "summary_general_info",
+    **dict.fromkeys([_BEST, *_FLUENCES.values()], "summary_T100"),
+}
+"""Each table, and its folder on the catalogue's site."""
+
+_TITLES = {"best": "best-fitting model", "plaw": "power law", "comp": "cutoff power law"}
+_SIGMAS_IN_90_PERCENT = 1.6448536
+_PLAUSIBLE = (1e-20, 1e-2)
+"""Fluences in erg/cm². A fit that fails ends far below, or is written as a flux of exactly 1."""
+
+
+def _role(path: Path) -> str:
+    return path.name.lower().split(".")[0] + ".txt"
+
+
+def is_part(path: Path) -> bool:
+    return _role(path) in FILES
+
+
+def parts_in(folder: Path) -> list[Path]:
+    """The catalogue's tables, side by side or in the site's own folders."""
+    places = [folder, *(folder / name for name in sorted(set(FILES.values())))]
+    return [p for place in places if place.is_dir() for p in sorted(place.iterdir()) if is_part(p)]
+
+
+def recognises(table: Table) -> bool:
+    return bool(table.find("grbname") and (table.find("trig_id") or not holding(table, "t90")))
+
+
+def _locate(given: Path, needed: list[str]) -> dict[str, Path]:
+    folder = given.parent.parent if given.parent.name in FILES.values() else given.parent
+    parts = parts_in(folder)
+    found = {}
+    for name in needed:
+        copies = [path for path in parts if _role(path) == name]
+        if len(copies) > 1:
+            raise GrbmixError(f"{folder} holds {len(copies)} copies of {name}: keep one")
+        if copies:
+            found[name] = copies[0]
+    if missing := [name for name in needed if name not in found]:
+        raise GrbmixError(f"Swift's catalogue also needs {', '.join(missing)} in {folder}")
+    return found
+
+
+def _aligned(table: Table, names: pa.ChunkedArray) -> Table:
+    """The rows of another table for these bursts: blank where it has none."""
+    label = table.find("grbname") or table.labels[0]
+    own = trimmed(table.data[label])
+    if len(own.unique()) < len(own):
+        index = pd.Index(table.text(label))
+        index = index.delete(table.repeats(index))
+        if len(twice := index[index.duplicated()]):
+            raise GrbmixError(f"{table.source} gives {twice[0]} twice, with different values")
+    return replace(table, data=table.data.take(pc.index_in(names, own.cast(names.type))))
+
+
+def _prefers_cutoff(best: Table) -> np.ndarray:
+    models = pc.ascii_lower(trimmed(best.data[best.labels[-1]]))
+    found = set(models.unique().to_pylist())
+    if not found - MISSING_WORDS or found - MISSING_WORDS - {"pl", "cpl"}:
+        raise GrbmixError(f"{best.source} should give PL, CPL or N/A for each burst")
+    return pc.equal(models, "cpl").to_numpy()
+
+
+def _column(band: Band) -> str:
+    return f"{band[0]:g}_{band[1]:g}kev"
+
+
+def _relative_error(table: Table, band: Band) -> np.ndarray:
+    name = _column(band)
+    half_width = (table.numbers(f"{name}_hi") - table.numbers(f"{name}_low")) / 2
+    return half_width / _SIGMAS_IN_90_PERCENT / table.numbers(name)
+
+
+def _power_law_error(table: Table, bands: tuple[Band, Band]) -> np.ndarray:
+    """The relative error of a power law's hardness, which its index alone decides.
+
+    In a band around x = ln E, var(ln fluence) = a + b x + var(index) x². So three bands' errors
+    give the index's error, which the fluence tables do not list.
+    """
+    probes = ((15, 25), (25, 50), (100, 150))
+    x = np.log(probes).mean(axis=1)
+    variances = np.array([_relative_error(table, band) ** 2 for band in probes])
+    slopes = np.diff(variances, axis=0) / np.diff(x)[:, None]
+    index_error = np.sqrt((slopes[1] - slopes[0]) / (x[2] - x[0]))
+    # From one octave to the next, energy fluence grows by 2^(index + 2).
+    index = np.log2(table.numbers(_column(HARD_BAND)) / table.numbers(_column(SOFT_BAND))) - 2
+    return hardness_ratio(MODELS["plaw"], index[None], index_error[None], bands)[1]
+
+
+def _ratio(
+    table: Table, model: str, bands: tuple[Band, Band], rows: np.ndarray, faults: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One model's hardness and relative error in these `rows`, and their faults."""
+    table.require(map(_column, bands), "Swift's hardness")
+    hard, soft = fluences = [table.numbers(_column(band)) for band in bands]
+    for band, fluence in zip(bands, fluences, strict=True):
+        table.blame(faults, _column(band), fluence, rows & ~(fluence > 0))
+        failed = (fluence < _PLAUSIBLE[0]) | (fluence > _PLAUSIBLE[1])
+        faults[rows & failed & (faults == "")] = "the spectral fit failed"
+    with np.errstate(all="ignore"):
+        error = in_quadrature(*(_relative_error(table, band) for band in bands))
+        if model == "plaw":
+            exact = _power_law_error(table, bands)
+            error = np.where(np.isnan(exact), error, exact)
+        return (hard / soft)[rows], error[rows]
+
+
+def read(given: Path, options: Options) -> Table:
+    """The general table with a hardness, from one of the files and the others beside it."""
+    hardness = options.hardness
+    choice = options.hardness.spectral_model or "best"
+    bands = hardness.bands(HARD_BAND, SOFT_BAND)
+    if hardness.fluence == "photon" or choice not in _TITLES:
+        raise GrbmixError("Swift's tables give energy fluences only, for the models plaw and comp")
+    if unknown := [band for band in bands if band not in BANDS]:
+        known = ", ".join(map(band_name, BANDS))
+        raise GrbmixError(f"Swift has no band {band_name(unknown[0])}: choose among {known} keV")
+
+    needed = list(FILES) if choice == "best" else [_GENERAL, _FLUENCES[choice]]
+    tables = {x: read_table(path, options.decimal) for x, path in _locate(given, needed).items()}
+    general = tables[_GENERAL]
+    general.require(["GRBname", "T90"], "Swift's durations")
+    names = trimmed(general.data[general.find("GRBname")])
+    curved = np.full(len(names), choice == "comp")
+    if choice == "best":
+        curved = _prefers_cutoff(_aligned(tables[_BEST], names))
+
+    faults = general.no_faults()
+    ratio, error = np.full((2, len(names)), np.nan)
+    for model, rows in (("plaw", ~curved), ("comp", curved)):
+        if rows.any():
+            fits = _aligned(tables[_FLUENCES[model]], names)
+            ratio[rows], error[rows] = _ratio(fits, model, bands, rows, faults)
+    checksum = joint_checksum(table.checksum for table in tables.values())
+    joined = replace(general, source="Swift/BAT tables", checksum=checksum, is_catalogue=True)
+    definition = f"{hardness.describe(*bands)}, {_TITLES[choice]}"
+    return joined.with_hardness(ratio, error, faults, definition)

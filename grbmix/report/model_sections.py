@@ -1,0 +1,136 @@
+"""The sections on fits and posteriors, and on what is derived from them."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from grbmix.figures.flow_plot import plot_flow
+from grbmix.figures.trace_plot import plot_trace
+from grbmix.inference.results.comparison import Comparison
+from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.flow import MembershipFlow
+from grbmix.inference.results.influence import Sensitivity
+from grbmix.report import pictures
+from grbmix.report.section import Picture, Section
+
+if TYPE_CHECKING:
+    from grbmix.inference.bayes.posterior import Posterior
+    from grbmix.inference.bayes.ranking import PosteriorComparison
+    from grbmix.inference.results.classifier import Classification
+
+
+def _fit(fit: Fit, title: str) -> Section:
+    memberships = fit.memberships.copy()
+    memberships.insert(0, "class", memberships.idxmax(axis=1))
+    return Section(
+        fit,
+        title,
+        blocks=fit.blocks(),
+        pictures=[pictures.mixture(fit)] + [pictures.memberships(fit)] * (len(fit.classes) > 1),
+        tables={f"parameters-{fit.name}": fit.parameters, f"memberships-{fit.name}": memberships},
+        saved={"fit.json": fit},
+        sample=fit.sample,
+    )
+
+
+def of_fit(fit: Fit) -> list[Section]:
+    section = _fit(fit, f"The fit of {fit.name}")
+    trace = Picture(f"trace-{fit.name}", "The climb of the best start.", partial(plot_trace, fit))
+    shown = section.pictures + [trace] * (len(fit.trace) > 2)
+    return [replace(section, verdict=str(section.blocks[1]), pictures=shown)]
+
+
+def of_comparison(grid: Comparison) -> list[Section]:
+    ranking = Section(
+        grid,
+        "Models ranked by BIC",
+        grid.verdict,
+        grid.blocks(),
+        [pictures.bic(grid)],
+        tables={"ranking": grid.table},
+        saved={"comparison.json": grid},
+        sample=grid.sample,
+    )
+    return [ranking, *(_fit(fit, f"The best model, {fit.name}") for fit in grid.ranked[:1])]
+
+
+def of_sensitivity(found: Sensitivity) -> list[Section]:
+    section = Section(
+        found,
+        "Influential rows",
+        found.verdict.replace("these", "the most influential", 1),
+        found.blocks()[:-1],
+        [pictures.bic(found.after, name="bic-without", lead="Without the influential rows. ")],
+        tables={"influential": found.rows, "sensitivity": found.table},
+        saved={"comparison-without.json": found.after},
+        sample=found.before.sample,
+    )
+    return [section]
+
+
+def _posterior(post: "Posterior", name: str) -> Section:
+    return Section(
+        post,
+        f"The posterior of {name}",
+        blocks=[
+            *post.blocks(),
+            "The rows whose class is least certain:",
+            post.ambiguous().round(3),
+        ],
+        pictures=[pictures.mixture(post, "posterior"), pictures.predictive(post)]
+        + [pictures.memberships(post)] * (len(post.classes) > 1),
+        tables={
+            f"parameters-{post.name}": post.parameters,
+            f"counts-{post.name}": post.counts.rename_axis("class"),
+            f"memberships-{post.name}": post.membership_intervals,
+        },
+        saved={f"posterior-{post.name}.nc": post},
+        sample=post.sample,
+    )
+
+
+def of_posterior(post: "Posterior") -> list[Section]:
+    members = ", ".join(
+        f"{name} {row['mean']:,.0f} ({row.low:,.0f} to {row.high:,.0f})"
+        for name, row in post.counts.iterrows()
+    )
+    verdict = (
+        f"Members under {post.name}{post.fit.settings.label}, with {post.probability:.0%} "
+        f"intervals: {members}.\n{post.diagnostics}"
+    )
+    return [replace(_posterior(post, post.name), verdict=verdict)]
+
+
+def of_posteriors(ranking: "PosteriorComparison") -> list[Section]:
+    section = Section(
+        ranking,
+        "Models ranked by cross-validation",
+        ranking.verdict,
+        ranking.blocks(),
+        tables={"loo": ranking.table},
+        sample=ranking.best.sample,
+    )
+    return [section, *(_posterior(ranking[name], name) for name in ranking.table.index)]
+
+
+def of_flow(flow: MembershipFlow) -> list[Section]:
+    first, second = flow.names
+    caption = "Each ribbon is as wide as the number of rows that it carries."
+    section = Section(
+        flow,
+        f"From {first} to {second}",
+        f"From {first} to {second}, {flow.blocks()[-1]}",
+        flow.blocks()[:-1],
+        [Picture(f"flow-{first}-{second}", caption, partial(plot_flow, flow))],
+        tables={f"flow-{first}-{second}": flow.counts},
+        listings={f"changed-{first}-{second}": flow.changed},
+    )
+    return [section]
+
+
+def of_classification(found: "Classification") -> list[Section]:
+    blocks, counts = found.blocks(), found.table["class"].value_counts()
+    tally = ", ".join(f"{name} {count:,}" for name, count in counts.items())
+    verdict = f"Likeliest classes of {len(found.table):,} rows: {tally}."
+    verdict = verdict if len(found.table) > 1 else str(blocks[0])
+    return [Section(found, "Classification", verdict, blocks, tables={"classes": found.table})]

@@ -1,1 +1,0 @@
-"""The compiled EM: its step, its acceleration, its starts, and the rule for collapse."""

@@ -1,0 +1,1 @@
+"""Finding each model's maximum likelihood: the search, the climb, EM and MAP's check."""

@@ -1,0 +1,1 @@
+"""What fitting gives back, and how it is shown and saved."""

@@ -1,0 +1,256 @@
+"""`Fit`: one model at its maximum."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+
+from grbmix.inference.maximum.batch import KIND, LOGLIK, OUTCOME, STEPS
+from grbmix.inference.maximum.climb import OUTCOMES, SAME_MAXIMUM
+from grbmix.inference.maximum.curvature import spread_of_estimates
+from grbmix.inference.maximum.peaks import Solution, space_of
+from grbmix.inference.maximum.starts import KINDS
+from grbmix.inference.problem import prepare, usable_errors
+from grbmix.inference.results import records
+from grbmix.inference.results.classes import (
+    OUTLIERS,
+    class_names,
+    parameter_index,
+    parameter_values,
+)
+from grbmix.inference.results.display import Block, Shown
+from grbmix.inference.sample import Sample
+from grbmix.inference.settings import Settings
+from grbmix.models.mixture import Mixture
+from grbmix.models.parameters import FACTOR
+from grbmix.models.spec import Model
+
+
+def bic(loglik: float | np.ndarray, parameters: int | np.ndarray, n: int) -> np.ndarray:
+    return parameters * np.log(n) - 2 * loglik
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Shown):
+    """A model fitted by maximum likelihood. Components are ordered by the first column's mean."""
+
+    sample: Sample
+    settings: Settings
+    seed: int
+    mixture: Mixture
+    em_loglik: float
+    """NaN with method "map"."""
+    map_loglik: float
+    """The maximum of the flat PyMC model; NaN where MAP did not run."""
+    converged: bool
+    distinct: int
+    """How many components differ: fewer than K if more of them found no better proper maximum."""
+    trace: np.ndarray
+    """The log-likelihood after each step of the best start."""
+    start_records: np.ndarray
+    """What `starts` shows, as numbers."""
+    other_maxima: list[tuple[float, Mixture]]
+    """The next best few places where climbs ended, with their log-likelihoods."""
+
+    @property
+    def model(self) -> Model:
+        return self.mixture.model
+
+    @property
+    def name(self) -> str:
+        return self.mixture.name
+
+    @property
+    def loglik(self) -> float:
+        """The maximum log-likelihood: PyMC's where MAP ran, and otherwise EM's."""
+        return self.em_loglik if np.isnan(self.map_loglik) else self.map_loglik
+
+    @property
+    def agrees(self) -> bool:
+        """False if EM and MAP both ran and differ by more than 0.01."""
+        return not abs(self.em_loglik - self.map_loglik) > SAME_MAXIMUM
+
+    @property
+    def n_parameters(self) -> int:
+        return self.model.parameters(self.mixture.dimensions)
+
+    @property
+    def bic(self) -> float:
+        return float(bic(self.loglik, self.n_parameters, len(self.sample)))
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.loglik
+
+    @cached_property
+    def icl(self) -> float:
+        """BIC less twice the log probability of the likeliest classes (Biernacki et al. 2000)."""
+        return self.bic - 2 * float(np.log(self._membership().max(axis=1)).sum())
+
+    @cached_property
+    def errors(self) -> np.ndarray | None:
+        """The measurement errors that the fit used."""
+        return usable_errors(self.sample) if self.settings.errors else None
+
+    def _membership(self) -> np.ndarray:
+        return self.mixture.membership(self.sample.values, self.errors)
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The components' names."""
+        return class_names(self.mixture.weights, self.sample)
+
+    @cached_property
+    def memberships(self) -> pd.DataFrame:
+        """(n, K): each row's probability of each class."""
+        return pd.DataFrame(self._membership(), index=self.sample.names, columns=self.classes)
+
+    @property
+    def counts(self) -> pd.Series:
+        """How many rows have each class as their likeliest."""
+        likeliest = self.memberships.to_numpy().argmax(axis=1)
+        return pd.Series(
+            np.bincount(likeliest, minlength=len(self.classes)), self.classes, name="rows"
+        )
+
+    @property
+    def smallest(self) -> float:
+        """The expected number of members of the smallest component."""
+        return float(self.mixture.weights.min() * len(self.sample))
+
+    @property
+    def has_outlier_component(self) -> bool:
+        return any(name.startswith(OUTLIERS) for name in self.classes)
+
+    @property
+    def at_shape_limit(self) -> bool:
+        shapes = self.mixture.shapes
+        limit = 0.99 * self.settings.max_shape
+        return shapes is not None and bool(np.linalg.norm(shapes, axis=1).max() > limit)
+
+    @property
+    def has_zero_width(self) -> bool:
+        """Whether the errors alone account for some component's spread in some direction."""
+        if self.errors is None:
+            return False
+        typical = np.sqrt(np.mean(self.errors**2, axis=0)) + 1e-300
+        widths = np.linalg.svd(self.mixture.theta[:, FACTOR:] / typical[:, None], compute_uv=False)
+        return bool(widths.min() < 0.01)
+
+    @cached_property
+    def starts(self) -> pd.DataFrame:
+        """Each start's kind, outcome, iterations and final log-likelihood."""
+        rows = self.start_records
+        return pd.DataFrame(
+            {
+                "kind": np.array(KINDS)[rows[:, KIND].astype(int)],
+                "outcome": np.array(OUTCOMES)[rows[:, OUTCOME].astype(int)],
+                "iterations": rows[:, STEPS].astype(int),
+                "loglik": rows[:, LOGLIK],
+            }
+        )
+
+    @property
+    def starts_at_best(self) -> int:
+        """How many starts reached the best value."""
+        return Solution([], self.start_records).hits(self.trace[-1])
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """Each parameter's estimate and its standard error from the observed information.
+
+        Errors are NaN away from a regular maximum, and for ν = ∞.
+        """
+        family, theta = self.model.family, self.mixture.theta
+        estimates = parameter_values(theta, family)
+        errors = np.full_like(estimates, np.nan)
+        if self.converged and self.distinct == len(theta) and self.settings.protocol != "paper":
+            problem = prepare(self.sample, self.settings.errors)
+            errors = spread_of_estimates(
+                problem.points,
+                problem.units.standardise(theta),
+                space_of(problem, self.model, self.settings),
+                lambda thetas: parameter_values(problem.units.restore(thetas), family),
+            )
+            errors[np.isinf(estimates)] = np.nan
+        index = parameter_index(self.classes, self.sample.labels, family)
+        return pd.DataFrame({"estimate": estimates, "error": errors}, index)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know before using this fit."""
+        gap = abs(self.em_loglik - self.map_loglik)
+        flags = {
+            f"EM AND MAP DISAGREE by {gap:.3g}": not self.agrees,
+            "not converged": not self.converged,
+            f"no better than {self.distinct} component(s)": self.distinct < self.model.components,
+            "at the shape limit": self.at_shape_limit,
+            "has a component of a few outliers": self.has_outlier_component,
+            "zero intrinsic width": self.has_zero_width,
+        }
+        return [note for note, applies in flags.items() if applies]
+
+    def blocks(self) -> list[Block]:
+        values = {"MAP": self.map_loglik, "EM": self.em_loglik}
+        logliks = ", ".join(
+            f"{value:.3f} ({by})" for by, value in values.items() if np.isfinite(value)
+        )
+        counts = ", ".join(f"{name} {count:,}" for name, count in self.counts.items())
+        lines = [
+            f"{self.name}{self.settings.label}: log-likelihood {logliks}",
+            f"BIC {self.bic:.2f}, AIC {self.aic:.2f}, ICL {self.icl:.2f}; "
+            f"{self.n_parameters} parameters; "
+            f"{self.starts_at_best} of {len(self.start_records)} starts reached it",
+            f"Likeliest class: {counts}",
+            *(f"Note: {note}." for note in self.notes),
+        ]
+        return [repr(self.sample), "\n".join(lines), self.parameters]
+
+    def to_record(self) -> dict:
+        """Everything but the sample, for JSON."""
+        return {
+            "model": self.name,
+            "settings": asdict(self.settings),
+            "seed": self.seed,
+            "mixture": records.mixture_record(self.mixture),
+            "em_loglik": self.em_loglik,
+            "map_loglik": self.map_loglik,
+            "converged": self.converged,
+            "distinct": self.distinct,
+            "trace": self.trace,
+            "starts": self.start_records,
+            "other_maxima": [[value, records.mixture_record(m)] for value, m in self.other_maxima],
+        }
+
+    @classmethod
+    def from_record(cls, record: dict, sample: Sample) -> "Fit":
+        mixture = records.mixture_from(record["mixture"])
+        if mixture.dimensions != len(sample.columns):
+            raise ValueError("its mixture and its rows have different columns")
+        return cls(
+            sample,
+            Settings(**record["settings"]),
+            int(record["seed"]),
+            mixture,
+            em_loglik=float(records.floats(record["em_loglik"])),
+            map_loglik=float(records.floats(record["map_loglik"])),
+            converged=bool(record["converged"]),
+            distinct=int(record["distinct"]),
+            trace=records.floats(record["trace"]),
+            start_records=records.floats(record["starts"]).reshape(-1, 5),
+            other_maxima=[(value, records.mixture_from(m)) for value, m in record["other_maxima"]],
+        )
+
+    def save(self, path: str | PathLike) -> None:
+        """Write the fit and its sample as JSON, for `load_fit`."""
+        records.write(
+            path, "fit", {**self.to_record(), "sample": records.sample_record(self.sample)}
+        )
+
+
+def load_fit(path: str | PathLike) -> Fit:
+    """Read what `Fit.save` wrote."""
+    with records.reading(path, "fit") as record:
+        return Fit.from_record(record, records.sample_from(record["sample"]))

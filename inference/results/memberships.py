@@ -1,0 +1,82 @@
+"""Class probabilities over posterior draws, a block of rows at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from grbmix.inference.threads import Threads, cores
+from grbmix.models.checks import GrbmixError
+from grbmix.models.kernel.lanes import WIDTH
+from grbmix.models.kernel.likelihood import each_draw
+from grbmix.models.kernel.points import Points
+
+_CELLS = 1 << 21
+"""A block holds about this many draws × rows × components."""
+
+
+def over_blocks[T](
+    summarise: Callable[[slice, np.ndarray, np.ndarray], T],
+    values: np.ndarray,
+    errors: np.ndarray | None,
+    thetas: np.ndarray,
+) -> Iterator[T]:
+    """`summarise(rows, log densities, memberships)` of each block, in order; see `each_draw`."""
+    size = WIDTH * max(1, _CELLS // (len(thetas) * (thetas.shape[1] + 1) * WIDTH))
+
+    def block(first: int) -> T:
+        rows = slice(first, first + size)
+        points = Points.of(values[rows], None if errors is None else errors[rows])
+        return summarise(rows, *each_draw(points, thetas))
+
+    with Threads(min(cores(), 8)) as threads:
+        yield from threads.map(block, range(0, len(values), size))
+
+
+def tails(probability: float) -> list[float]:
+    """The quantiles that bound a central interval."""
+    if not 0 < probability < 1:
+        raise GrbmixError(f"an interval's probability must lie between 0 and 1, not {probability}")
+    return [(1 - probability) / 2, (1 + probability) / 2]
+
+
+@dataclass(frozen=True)
+class Memberships:
+    """(K, n) means and interval ends of the class probabilities, and (S, K) class counts."""
+
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(
+        cls, values: np.ndarray, errors: np.ndarray | None, thetas: np.ndarray, probability: float
+    ) -> "Memberships":
+        ranks = np.rint(np.multiply(tails(probability), len(thetas) - 1)).astype(int)
+
+        def summarise(rows: slice, _: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, ...]:
+            # Counts come from drawing each row's class, so they carry that uncertainty too.
+            chance = np.random.default_rng(rows.start).random(shares[:, 0].shape)
+            up_to = (chance[:, None] < shares[:, :-1].cumsum(axis=1)).sum(axis=2)
+            counts = np.diff(up_to, axis=1, prepend=0, append=shares.shape[2])
+            ordered = np.ascontiguousarray(shares.transpose(1, 2, 0))
+            ordered.sort()
+            return np.array([ordered.mean(axis=2), *ordered[..., ranks].transpose(2, 0, 1)]), counts
+
+        parts, counts = [], np.zeros(thetas.shape[:2], dtype=int)
+        for part, more in over_blocks(summarise, values, errors, thetas):
+            parts.append(part)
+            counts += more
+        mean, low, high = np.concatenate(parts, axis=2)
+        return cls(mean, low, high, counts)
+
+    def table(self, names: pd.Index, classes: list[str], intervals: bool = True) -> pd.DataFrame:
+        """Each row's likeliest class, and each class's probability with its interval."""
+        columns: dict[str, np.ndarray] = {"class": np.array(classes)[self.mean.argmax(axis=0)]}
+        for k, name in enumerate(classes):
+            columns[name] = self.mean[k]
+            if intervals:
+                columns |= {f"{name} low": self.low[k], f"{name} high": self.high[k]}
+        return pd.DataFrame(columns, index=names)

@@ -1,0 +1,1 @@
+"""The density as a PyTensor graph, and the PyMC models built on it."""

@@ -1,0 +1,143 @@
+"""The densities as PyTensor graphs. This is their definition; the kernel is checked against it.
+
+`a` or `skews` is None for a symmetric family, and `eta` = 1/ν is None for normal tails.
+"""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from numpy.polynomial.chebyshev import chebval
+from pytensor.gradient import disconnected_grad
+from pytensor.tensor import TensorVariable as Tensor
+
+from grbmix.models.parameters import SPREAD, B
+from grbmix.models.special.scale_grid import LOG_NEGLIGIBLE, MAX_NODES, TOP_NODE, peak, spacing
+from grbmix.models.special.tail_table import KNEE, ORDERS, TAIL, TERMS
+
+
+def log_cdf(t: Tensor, epsilon: Tensor | None) -> Tensor:
+    """log T_m(t) for m = 1/ε, or log Φ(t): finite in the far tail. See `tail_table`."""
+    thin = t < 0
+    r = pt.switch(thin, -t, t)  # Not abs, whose gradient at zero is zero.
+    coefficients: Any
+    if epsilon is None:
+        log_decay, reach, coefficients = -0.5 * t**2, 2.0, chebval(-1, TAIL)
+    else:
+        square = epsilon * t**2
+        log_decay = pt.log1p(square) * (-0.5 / epsilon)
+        r = r / pt.sqrt(1 + square)
+        reach, orders = 2 + 2 * KNEE * pt.sqrt(epsilon), np.arange(ORDERS)
+        # The Chebyshev polynomials of 2√ε − 1, in a form that is precise for small ε.
+        angles = 2.0 * orders * pt.arcsin(epsilon**0.25)[..., None]
+        coefficients = pt.dot(pt.cos(angles), (-1.0) ** orders[:, None] * TAIL)
+    w, series = reach * r / (r + KNEE) - 1, coefficients[..., TERMS - 1]
+    for term in reversed(range(TERMS - 1)):
+        series = series * w + coefficients[..., term]
+    log_tail = log_decay + pt.log(series / (r + KNEE))
+    return pt.switch(thin, log_tail, pt.log1p(-pt.exp(log_tail)))
+
+
+def _gamma_ratio(eta: Tensor, d: Any) -> Tensor:
+    """log[Γ((ν + d)/2) / Γ(ν/2)] − (d/2) log(ν/2). For large ν that cancels, so a series serves."""
+    half_nu = 0.5 / eta
+    direct = pt.gammaln(half_nu + d / 2) - pt.gammaln(half_nu) - d / 2 * pt.log(half_nu)
+    series = eta * d * (d - 2) * (1 / 4 - eta * (d - 1) / 12 + eta**2 * d * (d - 2) / 24)
+    return pt.switch(eta < 1e-4, series, direct)
+
+
+def log_standard_density(q: Tensor, a: Tensor | None, eta: Tensor | None, d: Any) -> Tensor:
+    """The log density of z = Σ^(−1/2)(x − μ), from q = z·z and a = λ·z."""
+    constant = -d / 2 * np.log(2 * np.pi) + (0.0 if a is None else np.log(2))
+    if eta is None:
+        return constant - q / 2 if a is None else constant - q / 2 + log_cdf(a, None)
+    growth = 1 + d * eta
+    value = constant + _gamma_ratio(eta, d) - growth / (2 * eta) * pt.log1p(eta * q)
+    return (
+        value if a is None else value + log_cdf(a * pt.sqrt(growth / (1 + eta * q)), eta / growth)
+    )
+
+
+def _log_sum_exp(terms: Tensor) -> Tensor:
+    """Over the first axis."""
+    top = disconnected_grad(terms.max(axis=0))
+    return top + pt.log(pt.exp(terms - top).sum(axis=0))
+
+
+def natural(centres: Tensor, factors: Tensor, skews: Tensor | None) -> tuple[Any, Any, Any]:
+    """μ, Σ and Δ from the parameters of `models.parameters`."""
+    if skews is None:
+        return centres, factors @ factors.mT, None
+    offsets = (factors * skews[:, None]).sum(-1) / pt.sqrt(1 + SPREAD * (skews**2).sum(-1))[:, None]
+    scales = factors @ factors.mT + B**2 * offsets[:, :, None] * offsets[:, None]
+    return centres - B * offsets, scales, offsets
+
+
+def _exact_terms(
+    x: Tensor, centres: Tensor, factors: Tensor, skews: Tensor | None, eta: Tensor | None, d: int
+) -> Tensor:
+    """(K, n) component log densities."""
+    gaps = x.T[None] - natural(centres, factors, skews)[0][:, :, None]
+    y = pt.linalg.solve_triangular(factors, np.eye(d), lower=True, b_ndim=2) @ gaps
+    q, a = (y**2).sum(1), None
+    log_root = pt.log((factors * np.eye(d)).sum(-1)).sum(-1, keepdims=True)
+    if skews is not None:  # L⁻¹ΣL⁻ᵀ is stretched along ℓ, by `widening`.
+        square = (skews**2).sum(-1, keepdims=True)
+        widening = (1 + square) / (1 + SPREAD * square)
+        a = ((skews / pt.sqrt(widening))[:, :, None] * y).sum(1)
+        q = q - B**2 / (1 + SPREAD * square) * a**2
+        log_root = log_root + pt.log(widening) / 2
+    return log_standard_density(q, a, eta, d) - log_root
+
+
+def _noisy_terms(
+    x: Tensor, errors: Tensor, parameters: tuple[Any, Any, Any], gains: Tensor, d: int
+) -> Tensor:
+    """(J, K, n) log densities, given each of J values of 1/U; see `noisy_pass`."""
+    locations, scales, offsets = parameters
+    gain = gains[:, None, None]
+    # Gaussian elimination of [C, x − μ, D], held as a lower triangle, gives every product with C⁻¹.
+    rows = [[gain * scales[:, i, j, None] for j in range(i + 1)] for i in range(d)]
+    for i in range(d):
+        rows[i][i] += errors[:, i] ** 2
+    rows.append([*(x[:, i] - locations[:, i, None] for i in range(d)), 0])
+    if offsets is not None:
+        rows.append([*(pt.sqrt(gain) * offsets[:, i, None] for i in range(d)), 0, 1])
+    for pivot in range(d):
+        for i in range(pivot + 1, len(rows)):
+            ratio = rows[i][pivot] / rows[pivot][pivot]
+            for j in range(pivot + 1, i + 1):
+                rows[i][j] -= ratio * rows[j][pivot]
+    a = None if offsets is None else -rows[-1][-2] / pt.sqrt(rows[-1][-1])
+    return (
+        log_standard_density(-rows[d][d], a, None, d)
+        - sum(pt.log(rows[i][i]) for i in range(d)) / 2
+    )
+
+
+def mixture_logpdf(
+    x: Tensor,
+    errors: Tensor | None,
+    log_weights: Tensor,
+    centres: Tensor,
+    factors: Tensor,
+    skews: Tensor | None,
+    eta: Tensor | None,
+    d: int,
+) -> Tensor:
+    """(n,) log densities of (n, d) rows, convolved with their normal `errors` if any."""
+    if errors is None:
+        return _log_sum_exp(log_weights[:, None] + _exact_terms(x, centres, factors, skews, eta, d))
+    parameters = natural(centres, factors, skews)
+    at_one = log_weights[:, None] + _noisy_terms(x, errors, parameters, pt.ones(1), d)[0]
+    if eta is None:
+        return _log_sum_exp(at_one)
+    t = pt.log(peak(eta, d)) + spacing(eta, d) * (TOP_NODE - np.arange(MAX_NODES, dtype=float))
+    log_nodes = (t - pt.expm1(t)) / (2 * eta)
+    log_nodes -= _log_sum_exp(log_nodes)
+    # Keep the nodes that the worst-fitted row needs, judging its distance by its normal density.
+    fits = at_one.max(axis=0)
+    depth = (0.5 / eta + d / 2) * pt.log1p(2 * eta * (fits.max() - fits.min()))
+    count = ((log_nodes + d * t / 2 > LOG_NEGLIGIBLE - depth) | (t > 0)).sum()
+    terms = _noisy_terms(x, errors, parameters, pt.exp(-t[:count]), d)
+    return _log_sum_exp(log_weights[:, None] + _log_sum_exp(terms + log_nodes[:count, None, None]))

@@ -1,0 +1,249 @@
+"""One pass over rows that carry normal measurement errors with known variances E.
+
+Given the scale U = 1/g, a component convolved with the errors is skew-normal with scale
+C = gΣ + E and offset D = √g Δ. With v = C⁻¹(x − μ) and ρ = 1 − D·C⁻¹D,
+
+    q = (x − μ)·v,   a = D·v / √ρ.
+
+N and SN have U = 1. T and ST sum over the nodes of `scale_grid`.
+"""
+
+from math import expm1
+
+import numpy as np
+
+from grbmix.models.kernel.compiling import inlined, internal
+from grbmix.models.kernel.density import Tails, skew_part, tails_of
+from grbmix.models.kernel.elementary import exp, log_of_sum
+from grbmix.models.kernel.lanes import (
+    WIDTH,
+    Lanes,
+    Rows,
+    absolute,
+    add_product,
+    lane_numbers,
+    maximum,
+    rows_of,
+    splat,
+    sqrt,
+    total,
+    where,
+)
+from grbmix.models.kernel.points import Points
+from grbmix.models.kernel.score import (
+    BY_ETA,
+    MEMBERS,
+    MOMENTS,
+    VECTORS,
+    Scratch,
+    change_basis,
+    collect_sums,
+    dot,
+    sums_each,
+    triangle,
+)
+from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, SPREAD, WEIGHT, B
+from grbmix.models.special import scale_grid
+from grbmix.models.special.scale_grid import LOG_NEGLIGIBLE, MAX_NODES, TOP_NODE
+
+_spacing, _peak = inlined(scale_grid.spacing), inlined(scale_grid.peak)
+_GAIN, _LOG_WEIGHT, _WEIGHT_BY_ETA, _NODE_BY_ETA = range(4)
+
+
+@internal
+def _fill_nodes(eta: float, d: int, rough: bool, nodes: np.ndarray) -> int:
+    """Fill in g, the log weight, and the derivatives in η of log weight and t; count them."""
+    if eta == 0:
+        nodes[0, _GAIN] = 1.0
+        nodes[0, _LOG_WEIGHT] = nodes[0, _WEIGHT_BY_ETA] = nodes[0, _NODE_BY_ETA] = 0.0
+        return 1
+    step = _spacing(eta, d)
+    stretch = step * step / (5.4 * eta * eta)  # d log(step) / dη
+    mass = mean = 0.0
+    for node in range(MAX_NODES):
+        offset = step * (1.75 * (2 - node) if rough else TOP_NODE - node)
+        t = np.log(_peak(eta, d)) + offset
+        t_by_eta = d / _peak(eta, d) + offset * stretch
+        u_less_1 = expm1(t)
+        log_weight = (t - u_less_1) / (2 * eta)
+        by_eta = -(log_weight + u_less_1 * t_by_eta / 2) / eta
+        nodes[node, _GAIN], nodes[node, _NODE_BY_ETA] = np.exp(-t), t_by_eta
+        nodes[node, _LOG_WEIGHT] = log_weight
+        nodes[node, _WEIGHT_BY_ETA] = by_eta
+        weight = np.exp(log_weight)
+        mass, mean = mass + weight, mean + weight * by_eta
+    log_mass = np.log(mass)
+    for node in range(MAX_NODES):
+        nodes[node, _LOG_WEIGHT] -= log_mass
+        nodes[node, _WEIGHT_BY_ETA] -= mean / mass
+    return MAX_NODES
+
+
+@internal
+def _fill_frames(theta: np.ndarray, frames: np.ndarray) -> None:
+    """μ in CENTRE, Δ in SHAPE and Σ in FACTOR."""
+    components, _, d = theta.shape
+    for k in range(components):
+        part, frame = theta[k], frames[k]
+        shrink = 1 / np.sqrt(1 + SPREAD * dot(part[SHAPE], part[SHAPE]))
+        for i in range(d):
+            frame[SHAPE, i] = shrink * dot(part[FACTOR + i], part[SHAPE])
+            frame[CENTRE, i] = part[CENTRE, i] - B * frame[SHAPE, i]
+            for j in range(i + 1):
+                entry = dot(part[FACTOR + i], part[FACTOR + j])
+                frame[FACTOR + i, j] = entry + B * B * frame[SHAPE, i] * frame[SHAPE, j]
+
+
+@inlined
+def _sweep(matrix: Rows, column: Rows, d: int) -> Lanes:
+    """Replace a packed symmetric matrix by minus its inverse, and return its determinant."""
+    determinant = splat(1.0)
+    for pivot in range(d):
+        for i in range(d):
+            column[i] = matrix[triangle(i, pivot)]
+        determinant *= column[pivot]
+        inverse = 1.0 / column[pivot]
+        for i in range(d):
+            if i != pivot:
+                scaled = column[i] * inverse
+                for j in range(i + 1):
+                    matrix[triangle(i, j)] -= scaled * column[j]
+                matrix[triangle(i, pivot)] = scaled
+        matrix[triangle(pivot, pivot)] = 0.0 - inverse
+    return determinant
+
+
+@inlined
+def _add_node(
+    x: Rows,
+    variances: Rows,
+    frame: np.ndarray,
+    node: np.ndarray,
+    log_weight: float,
+    skewed: bool,
+    tails: Tails,
+    scratch: Scratch,
+    kept: Rows,
+) -> Lanes:
+    """Add one node to one component's sums for each row. Return a bound on its log density.
+
+    The sums are kept relative to exp of the largest log density so far, which follows them.
+    """
+    d, gain = frame.shape[1], node[_GAIN]
+    root, last = np.sqrt(gain), sums_each(d)
+    v = rows_of(scratch.lanes, 0)
+    s = rows_of(scratch.lanes, d)
+    matrix = rows_of(scratch.lanes, 2 * d)
+    for i in range(d):
+        for j in range(i):
+            matrix[triangle(i, j)] = gain * frame[FACTOR + i, j]
+        matrix[triangle(i, i)] = variances[i] + gain * frame[FACTOR + i, i]
+    bound = log_of_sum(0.0, _sweep(matrix, v, d)) * -0.5 + (log_weight + node[_LOG_WEIGHT])
+    q = a = beta = reach = splat(0.0)
+    rho = f = splat(1.0)
+    for i in range(d):
+        v_i = s_i = splat(0.0)
+        for j in range(d):
+            v_i -= matrix[triangle(i, j)] * (x[j] - frame[CENTRE, j])
+            if skewed:
+                s_i -= matrix[triangle(i, j)] * (root * frame[SHAPE, j])
+        v[i] = v_i
+        q += v_i * (x[i] - frame[CENTRE, i])
+        if skewed:
+            s[i] = s_i
+            a += v_i * (root * frame[SHAPE, i])
+            rho -= s_i * (root * frame[SHAPE, i])
+    log_f = bound - q * 0.5
+    if skewed:
+        reach = 1.0 / sqrt(rho)
+        a *= reach
+        shift, f, beta, _ = skew_part(q, a, f, tails, scratch.polynomials)
+        log_f += shift
+
+    higher = kept[last] < log_f
+    smaller = exp(0.0 - absolute(log_f - kept[last]))
+    old, new = where(higher, smaller, 1.0), where(higher, 1.0, smaller)
+    kept[last] = maximum(kept[last], log_f)
+    f, beta = f * new, beta * new
+    by_gain = splat(0.0)  # g ∂/∂g
+    for i in range(d):
+        by_location = f * v[i]
+        if skewed:
+            s[i] *= reach
+            by_location -= beta * s[i]
+            by_offset = beta * (v[i] + a * s[i]) * reach * root
+            kept[VECTORS + d + i] = kept[VECTORS + d + i] * old + by_offset
+            by_gain += by_offset * (0.5 * frame[SHAPE, i])
+        kept[VECTORS + i] = kept[VECTORS + i] * old + by_location
+        for j in range(i + 1):
+            by_scale = by_location * v[j] + f * matrix[triangle(i, j)]
+            if skewed:
+                by_scale -= beta * (v[i] + a * s[i]) * s[j]
+            entry = VECTORS + 2 * d + triangle(i, j)
+            kept[entry] = kept[entry] * old + by_scale * (0.5 * gain)
+            by_gain += by_scale * (gain * frame[FACTOR + i, j] * (0.5 if i == j else 1.0))
+    kept[MEMBERS] = kept[MEMBERS] * old + f
+    kept[BY_ETA] = kept[BY_ETA] * old + f * node[_WEIGHT_BY_ETA] - by_gain * node[_NODE_BY_ETA]
+    kept[MOMENTS] = kept[MOMENTS] * old + f * (1 / gain)
+    if skewed:
+        kept[MOMENTS + 1] = kept[MOMENTS + 1] * old + (f * a + beta) * rho * reach * (1 / root)
+        kept[MOMENTS + 2] = kept[MOMENTS + 2] * old + ((f * a + beta) * a + f) * rho
+    return bound
+
+
+@internal
+def noisy_pass(
+    points: Points, theta: np.ndarray, skewed: bool, scratch: Scratch, pointwise: np.ndarray
+) -> float:
+    """See `kernel.data_pass`."""
+    components, _, d = theta.shape
+    frames, nodes, last = scratch.frames, scratch.nodes, sums_each(d)
+    tails = tails_of(0.0, d, skewed, scratch.polynomials)
+    count = _fill_nodes(theta[0, ETA, 0], d, points.rough, nodes)
+    negligible = LOG_NEGLIGIBLE / 4 if points.rough else LOG_NEGLIGIBLE
+    _fill_frames(theta, frames)
+    loglik = splat(0.0)
+    for block in range(len(points.values)):
+        x = rows_of(points.values, block * d)
+        variances = rows_of(points.variances, block * d)
+        for k in range(components):
+            kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
+            for entry in range(last):
+                kept[entry] = 0.0
+            kept[last] = -np.inf
+        top = splat(-np.inf)
+        for node in range(count):
+            bound = splat(-np.inf)
+            for k in range(components):
+                kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
+                log_weight = theta[k, WEIGHT, 0]
+                bound_k = _add_node(
+                    x, variances, frames[k], nodes[node], log_weight, skewed, tails, scratch, kept
+                )
+                bound, top = maximum(bound, bound_k), maximum(top, kept[last])
+            if nodes[node, _GAIN] > 1 and not total(where(bound < top + negligible, 0.0, 1.0)):
+                break
+
+        density = splat(0.0)
+        for k in range(components):
+            kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
+            kept[last] = exp(kept[last] - top)
+            density += kept[last] * kept[MEMBERS]
+        real = lane_numbers(block * WIDTH) < points.n
+        normaliser = where(real, 1.0 / density, 0.0)
+        log_density = top + log_of_sum(0.0, density) + tails.log_constant
+        loglik += where(real, log_density, 0.0)
+        out = rows_of(pointwise, block * (components + 1))
+        for k in range(components):
+            kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
+            share = kept[last] * normaliser
+            if len(pointwise):
+                out[k], out[components] = share * kept[MEMBERS], log_density
+                continue
+            for entry in range(last):
+                add_product(rows_of(scratch.sums, 0), k * last + entry, share, kept[entry])
+
+    collect_sums(scratch)
+    for k in range(components):
+        change_basis(scratch.score[k], theta[k, FACTOR:], scratch.small[0, 0])
+    return total(loglik)

@@ -1,0 +1,54 @@
+"""Compiled pieces of the Student density and CDF, in terms of η = 1/ν so that ν = ∞ is η = 0."""
+
+from math import log1p
+
+import numpy as np
+
+from grbmix.models.kernel.compiling import inlined, internal
+from grbmix.models.kernel.elementary import polynomial
+from grbmix.models.kernel.lanes import Lanes
+from grbmix.models.special.tail_table import KNEE, ORDERS, TAIL, TAIL_SLOPE, TERMS
+
+
+@internal
+def gamma_ratio(eta: float, d: int) -> tuple[float, float]:
+    """log[Γ((ν + d)/2) / Γ(ν/2)] − (d/2) log(ν/2), and its derivative in η."""
+    value = slope = 0.0
+    for j in range(d % 2, d, 2):
+        value += log1p(j * eta)
+        slope += j / (1 + j * eta)
+    if d % 2:
+        # The half step: raise ν by 24 with Γ's recurrence, then use Stirling's series.
+        ratio = 1.0
+        for j in range(0, 24, 2):
+            ratio *= (1 + j * eta) / (1 + (j + 1) * eta)
+            slope -= 1 / ((1 + j * eta) * (1 + (j + 1) * eta))
+        shrink = 1 / (1 + 24 * eta)
+        x = eta * shrink
+        v = x * x
+        value += np.log(ratio) + 0.5 * log1p(24 * eta)
+        value += x * (-1 / 4 + v * (1 / 24 + v * (-1 / 20 + v * 17 / 112)))
+        slope += 12 * shrink + (-1 / 4 + v * (1 / 8 + v * (-1 / 4 + v * 17 / 16))) * shrink * shrink
+    return value, slope
+
+
+@internal
+def fill_tail_polynomials(epsilon: float, polynomials: np.ndarray) -> None:
+    """Reduce both tables to polynomials in w, for 1/ε degrees of freedom: rows 0 and 1."""
+    x = 2 * np.sqrt(epsilon) - 1
+    previous, chebyshev = x, 1.0
+    for term in range(TERMS):
+        polynomials[0, term] = polynomials[1, term] = 0.0
+    for order in range(ORDERS):
+        for term in range(TERMS):
+            polynomials[0, term] += chebyshev * TAIL[order, term]
+            polynomials[1, term] += chebyshev * TAIL_SLOPE[order, term]
+        previous, chebyshev = chebyshev, 2 * x * chebyshev - previous
+
+
+@inlined
+def tail(polynomials: np.ndarray, row: int, r: Lanes, epsilon: float) -> Lanes:
+    """G(r, ε) from row 0, or ∂G/∂ε from row 1; see `tail_table`."""
+    inverse = 1.0 / (r + KNEE)
+    w = r * inverse * (2 + 2 * KNEE * np.sqrt(epsilon)) - 1.0
+    return polynomial(polynomials[row], TERMS, w) * (r + KNEE if row else inverse)

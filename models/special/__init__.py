@@ -1,0 +1,1 @@
+"""Tables and quadratures that the kernel and the graph both use."""
