@@ -43,6 +43,8 @@ class Sample:
     dropped: pd.DataFrame = field(default_factory=_NOTHING_DROPPED.copy)
     """The source's rows that were left out: `name` and `reason`."""
     provenance: Provenance = Provenance()
+    aliases: pd.Index | None = None
+    """(n,) each row's other name, such as "4B 910503" for BATSE's trigger 143."""
 
     def __post_init__(self) -> None:
         rows, columns = self.values.shape
