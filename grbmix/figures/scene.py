@@ -11,7 +11,7 @@ import pandas as pd
 from grbmix.catalogs.loading import load
 from grbmix.figures.column import Column
 from grbmix.figures.style import CHART, PLANE, Look, class_looks
-from grbmix.inference.results.classes import class_names
+from grbmix.inference.results.naming import class_names
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.mixture import Mixture

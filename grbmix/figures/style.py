@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from grbmix.inference.results.classes import OUTLIERS
+from grbmix.inference.results.naming import OUTLIERS
 
 CHART = (5.2, 3.7)
 PLANE = (5.8, 4.8)

@@ -13,8 +13,9 @@ from grbmix.inference.bayes.posterior import Posterior
 from grbmix.inference.bayes.target_vector import inside
 from grbmix.inference.problem import prepare
 from grbmix.inference.relabel import relabel
-from grbmix.inference.results.classes import class_names, parameter_values, permute
+from grbmix.inference.results.classes import parameter_values, permute
 from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.naming import class_names
 from grbmix.inference.threads import Progress
 from grbmix.models.mixture import Mixture
 from grbmix.models.parameters import WEIGHT, mean_of_first

@@ -1,29 +1,10 @@
-"""How components are ordered, named and tabulated."""
+"""How components are ordered and tabulated."""
 
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.sample import Sample
 from grbmix.models.parameters import ETA, WEIGHT, to_public
 from grbmix.models.spec import Family
-
-OUTLIERS = "outliers"
-_BURST_CLASSES = {1: ["all"], 2: ["short", "long"], 3: ["short", "intermediate", "long"]}
-
-
-def least_class(n: int, d: int) -> float:
-    """A component with fewer members is a few outliers, not a class."""
-    return min(max(d + 3, min(0.02 * n, 50)), n / 4)
-
-
-def class_names(weights: np.ndarray, sample: Sample) -> list[str]:
-    """Names for components that are in order."""
-    small = weights * len(sample) < least_class(*sample.values.shape)
-    count = int((~small).sum())
-    named = _BURST_CLASSES.get(count) if sample.is_bursts else None
-    classes = iter(named or [f"class {i + 1}" for i in range(count)])
-    others = (f"{OUTLIERS} {i + 1}" if small.sum() > 1 else OUTLIERS for i in range(len(weights)))
-    return [next(others if is_small else classes) for is_small in small]
 
 
 def permute(theta: np.ndarray, order: np.ndarray) -> np.ndarray:

@@ -14,13 +14,9 @@ from grbmix.inference.maximum.peaks import Solution, space_of
 from grbmix.inference.maximum.starts import KINDS
 from grbmix.inference.problem import prepare, usable_errors
 from grbmix.inference.results import records
-from grbmix.inference.results.classes import (
-    OUTLIERS,
-    class_names,
-    parameter_index,
-    parameter_values,
-)
+from grbmix.inference.results.classes import parameter_index, parameter_values
 from grbmix.inference.results.display import Block, Shown
+from grbmix.inference.results.naming import OUTLIERS, class_names
 from grbmix.inference.sample import Sample
 from grbmix.inference.settings import Settings
 from grbmix.models.mixture import Mixture

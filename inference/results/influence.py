@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from grbmix.inference.maximum.climb import SAME_MAXIMUM
-from grbmix.inference.results.classes import OUTLIERS
 from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.naming import OUTLIERS
 from grbmix.models.checks import GrbmixError, whole_number
 
 _NOTABLE = 4.0
