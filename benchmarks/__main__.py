@@ -14,6 +14,7 @@ PARTS = (
     "peers",
     "processors",
     "calibration",
+    "contenders",
 )
 
 if __name__ == "__main__":

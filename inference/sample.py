@@ -1,7 +1,7 @@
 """The rows that are fitted, with the record of where they came from."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,21 @@ class Provenance:
     hardness: str = ""
     """The definition of the hardness ratio, where grbmix derived it."""
     cuts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """Places along one column, in its own units, by which classes are named."""
+
+    column: str
+    names: tuple[str, str, str]
+    """For a class under `divide`; for one from there to `reach` that has a class under `divide`
+    on one side and any class on the other; and for the rest."""
+    divide: float
+    reach: float
+
+    def logged(self) -> "Landmarks":
+        return replace(self, divide=np.log10(self.divide), reach=np.log10(self.reach))
 
 
 _NOTHING_DROPPED = pd.DataFrame({"name": [], "reason": []}, dtype=str)
@@ -43,6 +58,7 @@ class Sample:
     dropped: pd.DataFrame = field(default_factory=_NOTHING_DROPPED.copy)
     """The source's rows that were left out: `name` and `reason`."""
     provenance: Provenance = Provenance()
+    landmarks: Landmarks | None = None
     aliases: pd.Index | None = None
     """(n,) each row's other name, such as "4B 910503" for BATSE's trigger 143."""
 
@@ -75,8 +91,9 @@ class Sample:
 
     @property
     def is_bursts(self) -> bool:
-        """Whether the first column is log10 T90, so that classes are short and long."""
-        return self.columns[0] == "t90" and self.logged[0]
+        """Whether the first column is logged and has the landmarks, as T90 does by default."""
+        marks = self.landmarks
+        return marks is not None and marks.column == self.columns[0] and self.logged[0]
 
     @property
     def table(self) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.influence import Sensitivity, influential_rows
 from grbmix.inference.settings import Settings
-from grbmix.models.checks import GrbmixError
+from grbmix.models.checks import MAX_COMPONENTS, GrbmixError
 from grbmix.models.coordinates import Space
 from grbmix.models.mixture import Mixture
 from grbmix.models.priors import Priors
@@ -53,10 +53,20 @@ def choose_models(
     return list(dict.fromkeys(chosen))
 
 
+def _next_models(grid: Comparison, last: list[Model]) -> list[Model]:
+    """The models to add after `last`. Each step searches the smaller ones again, so it is long."""
+    most = last[-1].components
+    if not grid.ranked or grid.best.distinct < most:
+        return []
+    families = dict.fromkeys(model.family for model in last)
+    counts = range(most + 1, min(most + max(5, most // 2), MAX_COMPONENTS) + 1)
+    return [Model(k, family) for k in counts for family in families]
+
+
 def compare(
     bursts: Any,
     families: Iterable[str] = FAMILIES,
-    components: Iterable[int] | int = COMPONENTS,
+    components: Iterable[int] | int | None = None,
     *,
     models: Iterable[str] | None = None,
     seed: int = 0,
@@ -66,19 +76,26 @@ def compare(
 ) -> Comparison:
     """Fit every family with every number of components, or the named `models`, and rank them.
 
+    Without `components` or `models` the grid has 1 to 5 components, and grows while its largest
+    number wins.
+
     `bursts` is anything that `load` takes. `settings` are the fields of `Settings`: `method`,
     `protocol`, `errors`, `starts`, `max_iterations`, `max_shape` and `min_members`. The result
     depends on `seed`, but not on the number of `workers`.
     """
-    chosen = choose_models(models, families, components)
+    chosen = choose_models(models, families, COMPONENTS if components is None else components)
+    may_grow = models is None and components is None
     options = Settings(**settings)
     with showing(progress) as report:
-        sample = load(bursts)
-        fits, unfitted = fit_models(sample, chosen, options, seed, workers, report)
-    if not fits:
-        name, reason = next(iter(unfitted.items()))
+        grid = Comparison(load(bursts), {})
+        while chosen:
+            fits, unfitted = fit_models(grid.sample, chosen, options, seed, workers, report)
+            grid = Comparison(grid.sample, grid.fits | fits, grid.unfitted | unfitted)
+            chosen = _next_models(grid, chosen) if may_grow else []
+    if not grid.fits:
+        name, reason = next(iter(grid.unfitted.items()))
         raise GrbmixError(f"{name} cannot be fitted: {reason}")
-    return Comparison(sample, fits, unfitted)
+    return grid
 
 
 def fit(bursts: Any, model: str, **options: Any) -> Fit:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from grbmix.catalogs import memory, rows
+from grbmix.catalogs.landmarks import with_landmarks
 from grbmix.catalogs.missions import recognition as missions
 from grbmix.catalogs.options import (
     FLUENCES,
@@ -98,5 +99,5 @@ def load(
         table = missions.complete(in_memory, options)
     else:
         missions.refuse_hardness("an array", options)
-        return memory.from_array(source, options)
-    return rows.to_sample(table, options)
+        return with_landmarks(memory.from_array(source, options))
+    return with_landmarks(rows.to_sample(table, options))

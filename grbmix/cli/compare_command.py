@@ -24,6 +24,7 @@ def _summary(grid: "grbmix.Comparison") -> dict:
     return {
         **output.about(grid.sample),
         "best": best,
+        "contenders": grid.contenders,
         "verdict": grid.verdict,
         "models": output.rows(grid.table),
     }

@@ -54,7 +54,12 @@ def keywords(args: argparse.Namespace, *only: str) -> dict[str, Any]:
 def add_grid(parser: argparse.ArgumentParser) -> None:
     add = group(parser, "models")
     add("--families", type=names, metavar="N,T", help="of N, SN, T and ST (default: all)")
-    add("--components", type=counts, metavar="1-3", help="numbers of components (default: 1-5)")
+    add(
+        "--components",
+        type=counts,
+        metavar="1-3",
+        help="numbers of components (default: 1-5; compare adds more while the largest wins)",
+    )
     add("--models", type=names, metavar="2ST,3T", help="just these, in place of a grid")
 
 

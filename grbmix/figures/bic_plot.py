@@ -10,6 +10,7 @@ from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
 from grbmix.figures.style import GREY, INK, PALE, axes, legend, look, plain_number, say_empty
 from grbmix.inference.results.comparison import Comparison
+from grbmix.inference.results.verdict import is_proper
 from grbmix.models.checks import GrbmixError
 from grbmix.models.spec import Family
 
@@ -27,8 +28,24 @@ def _band(bands: "Bootstrap", names: list[str], zero: float) -> np.ndarray:
     return values.reindex(columns=names).quantile([0.05, 0.95]).to_numpy()
 
 
+def _mark_uncertainty(ax: Axes, grid: Comparison) -> list[Line2D]:
+    """Draw the error bars and the contenders' rings, and return their keys."""
+    for fit in filter(is_proper, grid.ranked[1:]):
+        lead, colour = grid.leads[fit.name], _LOOKS[fit.model.family].color
+        bar = {"fmt": "none", "ecolor": colour, "elinewidth": 0.8, "capsize": 2, "alpha": 0.6}
+        ax.errorbar(fit.model.components, lead.delta, lead.error, **bar)  # type: ignore[arg-type]
+    places = [(grid[name].model.components, grid.leads[name].delta) for name in grid.contenders]
+    rings = ax.plot(*np.transpose(places), "o", ms=12, mfc="none", mec=INK, mew=0.8)
+    rings[0].set_label("contender")
+    ax.annotate(grid.best.name, places[0], (9, 0), textcoords="offset points", va="center")
+    return [*rings, Line2D([], [], c=GREY, marker="|", ms=10, ls="", label="sampling error")]
+
+
 def plot_bic(grid: Comparison, bands: "Bootstrap | None" = None, *, ax: Axes | None = None) -> Axes:
     """Each family's BIC above the best, on an axis that is linear up to 10 and then logarithmic.
+
+    Bars show each ΔBIC's sampling error, and rings mark the contenders. A hollow marker is a model
+    that did not converge or has no proper fit.
 
     `bands`, from `bootstrap` or `repeated_starts` of the same rows, adds 5 to 95% ranges.
     """
@@ -47,7 +64,7 @@ def plot_bic(grid: Comparison, bands: "Bootstrap | None" = None, *, ax: Axes | N
         fits.sort(key=lambda fit: fit.model.components)
         counts = np.array([fit.model.components for fit in fits])
         deltas = np.array([f.bic - zero for f in fits])
-        ranked = [f.converged for f in fits]
+        ranked = [f.converged and (is_proper(f) or f is grid.best) for f in fits]
         line: dict[str, Any] = {**style._asdict(), "ms": 5, "linewidth": 1.4}
         handles += ax.plot(counts, np.where(ranked, deltas, np.nan), label=family.name, **line)
         ax.plot(counts, np.where(ranked, np.nan, deltas), **line)[0].set(ls="", mfc="none")
@@ -56,11 +73,13 @@ def plot_bic(grid: Comparison, bands: "Bootstrap | None" = None, *, ax: Axes | N
             ax.fill_between(counts, *ends, color=style.color, alpha=0.15, linewidth=0)
             ax.vlines(counts, *ends, color=style.color, alpha=0.3, linewidth=1)
     if grid.ranked:
-        best = grid.best.model.components, 0
-        ax.plot(*best, "o", ms=12, mfc="none", mec=INK, mew=0.8)
-        ax.annotate(grid.best.name, best, (9, 0), textcoords="offset points", va="center")
-    if len(grid.ranked) < len(grid.fits):
-        handles.append(Line2D([], [], c=GREY, marker="o", mfc="none", ls="", label="not converged"))
+        handles += _mark_uncertainty(ax, grid)
+    hollow = {
+        "not converged": len(grid.ranked) < len(grid.fits),
+        "no proper fit": not all(map(is_proper, grid.ranked[1:])),
+    }
+    if label := " or ".join(cause for cause, occurs in hollow.items() if occurs):
+        handles.append(Line2D([], [], c=GREY, marker="o", mfc="none", ls="", label=label))
     if bands is not None:
         what = "resamples" if bands.thetas else "starts"
         handles.append(Patch(color=GREY, alpha=0.25, linewidth=0, label=f"90% of {what}"))

@@ -15,6 +15,7 @@ from grbmix.inference.results.naming import class_names
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.mixture import Mixture
+from grbmix.models.parameters import CENTRE
 
 type Columns = Sequence[str | int] | str | int | None
 
@@ -84,10 +85,8 @@ class Scene:
             raise GrbmixError(
                 f"the mixture has {d} dimensions, but the data {len(sample.columns)} columns"
             )
-        if sample.is_bursts:  # Names follow duration, whatever the order of the components.
-            order = np.argsort(np.nan_to_num(mixture.means[:, 0]), kind="stable")
-            named = class_names(mixture.weights[order], sample)
-            classes = [named[rank] for rank in np.argsort(order)]
+        if sample.landmarks:
+            classes = class_names(mixture.weights, mixture.theta[:, CENTRE], sample)
         return cls([mixture], sample, True, classes, mixture.name)
 
     @cached_property

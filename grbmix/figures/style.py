@@ -37,12 +37,13 @@ def look(i: int) -> Look:
 
 def class_looks(classes: list[str]) -> list[Look]:
     """Short is blue, intermediate green, long vermilion and outliers grey, in every figure."""
-    numbers = count()
+    kinds = [name.removesuffix(" 1") for name in classes]  # Its namesakes take spare looks.
+    numbers = count(len(_BURST_CLASSES) if _BURST_CLASSES.keys() & kinds else 0)
     return [
         Look(GREY, "X", _DASHES[3])
         if name.startswith(OUTLIERS)
-        else look(_BURST_CLASSES.get(name, next(numbers)))
-        for name in classes
+        else look(_BURST_CLASSES[name] if name in _BURST_CLASSES else next(numbers))
+        for name in kinds
     ]
 
 

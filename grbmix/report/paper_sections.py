@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from grbmix.api.maximum_likelihood import compare
+from grbmix.catalogs.landmarks import with_landmarks
 from grbmix.figures.mixture_plot import plot_mixture
 from grbmix.inference.results.display import Block
 from grbmix.inference.sample import Provenance, Sample
@@ -35,7 +36,9 @@ def _mock_contours(name: str, run: "CatalogueRun", k: int) -> list[Picture]:
     values = study.truth.rvs(MOCK_SIZE, seed=run.maximum.best.seed)
     source = Provenance("mock")
     mock = Sample(values, pd.RangeIndex(MOCK_SIZE), real.columns, real.logged, provenance=source)
-    refits = compare(mock, models=study.curve.columns, protocol="paper", progress=False)
+    refits = compare(
+        with_landmarks(mock), models=study.curve.columns, protocol="paper", progress=False
+    )
     return [
         Picture(
             f"{name}-mock-{study.truth.name}-refit-{fit.name}",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grbmix.api.maximum_likelihood import compare
+from grbmix.api.maximum_likelihood import COMPONENTS, compare
 from grbmix.api.studies import bootstrap, mock_study, repeated_starts
 from grbmix.inference.resampling.bootstrap import Bootstrap
 from grbmix.inference.resampling.mocks import MockStudy
@@ -47,7 +47,7 @@ def run_catalogue(
     def place(part: str) -> dict[str, Any]:
         return {"out": out and out / name / part, "client": client, **options}
 
-    published, maximum = PUBLISHED[name], compare(sample, **options)
+    published, maximum = PUBLISHED[name], compare(sample, components=COMPONENTS, **options)
     repeated = repeated_starts(sample, replicates=replicates, **place("paper_protocol"))
     resampled = bootstrap(sample, replicates=max(1, replicates // 10), **place("maximum"))
     candidates, mocks = {k: f"{k}{published.family}" for k in (2, 3)}, {}

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from grbmix.inference.results.fit import Fit
+from grbmix.models.parameters import CENTRE
 from grbmix.models.spec import Model
 from grbmix.reproduction.catalogue_run import VARIANTS, CatalogueRun
 from grbmix.reproduction.published import MOCK_SIZE, PARAMETERS
@@ -76,21 +78,29 @@ def selection(run: CatalogueRun) -> pd.DataFrame:
     )
 
 
+def _members(fit: Fit, published: Mapping[str, int]) -> dict[str, int]:
+    """The paper names its classes by their order alone, so beside its counts ours are too."""
+    return dict(zip(published or fit.classes, fit.counts.tolist(), strict=True))
+
+
 def classes(run: CatalogueRun) -> pd.DataFrame:
     """Members under the paper's best models, and under the best at the maximum."""
     rows = {}
     for model in dict.fromkeys([*run.published.members, run.maximum.best.name]):
-        ours = (grid[model].counts.to_dict() for grid in (run.one_fit, run.maximum))
-        sides = [run.published.members.get(model, {}), *ours]
+        theirs = run.published.members.get(model, {})
+        fits = [grid[model] for grid in (run.one_fit, run.maximum)]
+        sides = [theirs, *(_members(fit, theirs) for fit in fits)]
         for name in dict.fromkeys(name for side in sides for name in side):
             rows[f"{model} {name}"] = [side.get(name, np.nan) for side in sides]
-        if any("intermediate" in side for side in sides):
+        if "intermediate" in theirs:
             middle, long = (
                 np.array(rows[f"{model} {name}"], float) for name in ("intermediate", "long")
             )
             rows[f"{model} intermediate share, %"] = (
                 (100 * middle / (middle + long)).round(1).tolist()
             )
+            centres = (round(float(10 ** fit.mixture.theta[1, CENTRE, 0]), 2) for fit in fits)
+            rows[f"{model} intermediate T90, s"] = [np.nan, *centres]
     return _table(rows)
 
 

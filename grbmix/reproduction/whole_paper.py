@@ -10,6 +10,7 @@ import pandas as pd
 
 from grbmix.catalogs.loading import load
 from grbmix.catalogs.missions.fetching import is_cached
+from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.display import Block, Shown
 from grbmix.models.checks import GrbmixError
 from grbmix.reproduction.catalogue_run import CatalogueRun, run_catalogue
@@ -18,6 +19,11 @@ from grbmix.reproduction.side_by_side import BY_CATALOGUE, parameter_counts
 
 _LAST_DAY = {"fermi": "2018-07-31"}
 """A fresh download is cut here, where the spectral fits of the paper's time end."""
+
+
+def _rivals(grid: Comparison) -> str:
+    rivals = ", ".join(grid.contenders[1:])
+    return f", which the data cannot tell from {rivals}." if rivals else "."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +50,7 @@ class Reproduction(Shown):
             f"{name}: the paper finds {run.published.best_of_one}; its protocol gives "
             f"{run.one_fit.best.name} here, and the maxima give {run.maximum.best.name}"
             + " (with a component of outliers)" * run.maximum.best.has_outlier_component
-            + "."
+            + _rivals(run.maximum)
             for name, run in self.runs.items()
         ]
         lacking = [

@@ -18,7 +18,7 @@ from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.naming import class_names
 from grbmix.inference.threads import Progress
 from grbmix.models.mixture import Mixture
-from grbmix.models.parameters import WEIGHT, mean_of_first
+from grbmix.models.parameters import CENTRE, WEIGHT, mean_of_first
 from grbmix.models.priors import Priors
 
 DRAWS = 1000
@@ -83,7 +83,8 @@ def sample_posterior(
         )
     if not checks.trusted:
         warnings.warn(f"{model}: {checks}", UntrustedPosteriorWarning, stacklevel=3)
-    classes = class_names(np.exp(thetas[..., WEIGHT, 0]).mean(axis=(0, 1)), fit.sample)
+    weights = np.exp(thetas[..., WEIGHT, 0]).mean(axis=(0, 1))
+    classes = class_names(weights, np.median(thetas[..., CENTRE, :], axis=(0, 1)), fit.sample)
     statistics["lp"] += problem.jacobian
     posterior = Posterior(
         build_idata(thetas, statistics, fit, classes, pointwise), fit, priors, probability

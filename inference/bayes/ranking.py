@@ -11,6 +11,7 @@ import pandas as pd
 from grbmix.inference.bayes.posterior import Posterior
 from grbmix.inference.results.comparison import require_comparable
 from grbmix.inference.results.display import Block, Shown
+from grbmix.inference.results.leads import SIGMAS, Lead, leads_over
 from grbmix.models.checks import GrbmixError
 
 _LEGEND = (
@@ -29,6 +30,13 @@ class PosteriorComparison(Shown):
         return self.posteriors[name]
 
     @cached_property
+    def _bic_leads(self) -> dict[str, Lead]:
+        """The lead of the lowest BIC over each, lowest first."""
+        names = sorted(self.posteriors, key=lambda name: self[name].fit.bic)
+        fits = [self[name].fit for name in names]
+        return dict(zip(names, leads_over(fits[0], fits), strict=True))
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """One row a model, best first. A stacking weight is not a probability."""
         loos = {name: posterior.loo for name, posterior in self.posteriors.items()}
@@ -39,6 +47,7 @@ class PosteriorComparison(Shown):
         table["high_pareto_k"] = [int((p.loo.pareto_k > p.loo.good_k).sum()) for p in each]
         table["bic"] = [p.fit.bic for p in each]
         table["delta_bic"] = table.bic - table.bic.min()
+        table["delta_bic_error"] = [self._bic_leads[name].error for name in table.index]
         for name in "r_hat", "ess_bulk", "divergent", "trusted":
             table[name] = [getattr(p.diagnostics, name) for p in each]
         return table
@@ -47,21 +56,31 @@ class PosteriorComparison(Shown):
     def best(self) -> Posterior:
         return self.posteriors[self.table.index[0]]
 
+    def _by_bic(self, clear_winner: str | None) -> str:
+        """BIC agrees only where both criteria clearly choose the same model."""
+        first, second, *_ = self._bic_leads
+        lead = self._bic_leads[second]
+        margin = f"{first} leads {second} by {lead}"
+        if not lead.is_clear:
+            return f"In BIC {margin}, which is within its sampling error."
+        if first == clear_winner:
+            return f"BIC agrees: {margin}."
+        return f"BIC, which charges more for each parameter, prefers {first}: {margin}."
+
     @property
     def verdict(self) -> str:
         table, sentences = self.table, []
         first = table.index[0]
         if len(table) > 1:
             gap, error = -table.elpd_diff.iloc[1], table.dse.iloc[1]
-            clear = gap > max(4, 2 * error)
+            clear = gap > max(4, SIGMAS * error)
             sentences.append(
                 f"{first} leads {table.index[1]} by {gap:.1f} ± {error:.1f} in elpd"
                 + (", a clear difference." if clear else ", too little to tell them apart.")
             )
-            sentences.append(
-                "BIC "
-                f"{'agrees' if table.bic.idxmin() == first else f'prefers {table.bic.idxmin()}'}."
-            )
+            sentences.append(self._by_bic(first if clear else None))
+        else:
+            sentences.append(f"There is only {first}, so nothing is ranked.")
         if label := self.best.fit.settings.label:
             sentences.append(f"All were fitted{label}.")
         if len(unreliable := table.index[table.high_pareto_k > 0]):
@@ -71,7 +90,7 @@ class PosteriorComparison(Shown):
         for name in table.index[~table.trusted]:
             problems = "; ".join(self.posteriors[name].diagnostics.problems)
             sentences.append(f"THE POSTERIOR OF {name} CANNOT BE TRUSTED: {problems}.")
-        return " ".join(sentences) or f"There is only {first}, so nothing is ranked."
+        return " ".join(sentences)
 
     def blocks(self) -> list[Block]:
         table = self.table
@@ -80,8 +99,8 @@ class PosteriorComparison(Shown):
             "elpd": table.elpd.map("{:.1f}".format),
             "p_loo": table.p_loo.map("{:.1f}".format),
             "bad k": table.high_pareto_k,
-            "BIC": table.bic,
-            "ΔBIC": table.delta_bic.map("{:.1f}".format),
+            "BIC": table.bic.map("{:.1f}".format),
+            "ΔBIC": [str(self._bic_leads[name]) for name in table.index],
             "R-hat": table.r_hat.map("{:.3f}".format),
             "ESS": np.rint(table.ess_bulk).astype(int),
             "diverg.": table.divergent.map("{:.1%}".format),

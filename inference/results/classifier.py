@@ -84,7 +84,7 @@ class Classifier(Shown):
 
     @property
     def has_boundary(self) -> bool:
-        return {"short", "long"} <= set(self.classes)
+        return {"short", "long"} <= set(self.classes) and self.labels[0] == "log10 t90"
 
     def boundary(self, hr: float | None = None) -> pd.Series:
         """The T90 in seconds at which short and long are equally likely, at `hr` if given."""

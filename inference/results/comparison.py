@@ -12,7 +12,8 @@ import pandas as pd
 from grbmix.inference.results import records
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
-from grbmix.inference.results.verdict import EVIDENCE, evidence, verdict
+from grbmix.inference.results.leads import Lead, leads_over
+from grbmix.inference.results.verdict import EVIDENCE, NO_PROPER_FIT, evidence, is_proper, verdict
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.spec import Model
@@ -23,6 +24,8 @@ _COLUMNS = [
     "parameters",
     "bic",
     "delta_bic",
+    "delta_bic_error",
+    "contender",
     "evidence",
     "aic",
     "icl",
@@ -34,9 +37,10 @@ _COLUMNS = [
     "note",
 ]
 _LEGEND = (
-    "p: parameters. least: members of the smallest component. ok: converged. hits: starts that "
-    "reached the best value. Evidence against a model: ΔBIC under 2 is weak, 2 to 6 significant, "
-    "6 to 10 strong; over 10 it is rejected."
+    "p: parameters. ±: the sampling error of ΔBIC. *: a contender, within two errors of the best. "
+    "least: members of the smallest component. hits: starts that reached the best value. "
+    "against: the scale of Zhang et al. (2022), which ignores that error: ΔBIC under 2 is weak, "
+    "2 to 6 significant, 6 to 10 strong, and over 10 rejected."
 )
 
 
@@ -86,18 +90,40 @@ class Comparison(Shown):
         return self.ranked[0]
 
     @cached_property
+    def leads(self) -> dict[str, Lead]:
+        """The best model's lead in BIC over each ranked model, with its sampling error."""
+        leads = leads_over(self.best, self.ranked) if self.ranked else []
+        return {fit.name: lead for fit, lead in zip(self.ranked, leads, strict=True)}
+
+    @property
+    def contenders(self) -> list[str]:
+        """The best model, then those with a proper fit that the data cannot tell from it."""
+        return [
+            fit.name
+            for fit in self.ranked
+            if fit is self.best or (is_proper(fit) and not self.leads[fit.name].is_clear)
+        ]
+
+    @property
+    def largest_wins(self) -> bool:
+        """Whether the best model uses as many components as any that was ranked."""
+        counts = [fit.model.components for fit in self.ranked]
+        return bool(counts) and self.best.distinct == max(counts)
+
+    def _evidence(self, fit: Fit) -> str:
+        if not fit.converged:
+            return "not ranked"
+        if fit is self.best:
+            return "best"
+        return evidence(fit.bic - self.best.bic) if is_proper(fit) else NO_PROPER_FIT
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """One row a model, best first."""
         rows: dict[str, dict] = {}
+        contenders = self.contenders
         for fit in [*self.ranked, *(fit for fit in self.fits.values() if not fit.converged)]:
-            delta = fit.bic - self.best.bic if fit.converged else np.nan
-            words = (
-                "not ranked"
-                if not fit.converged
-                else "best"
-                if fit is self.best
-                else evidence(delta)
-            )
+            lead = self.leads.get(fit.name)
             shared = [
                 "loglik",
                 "em_loglik",
@@ -110,8 +136,10 @@ class Comparison(Shown):
             ]
             rows[fit.name] = {name: getattr(fit, name) for name in shared} | {
                 "parameters": fit.n_parameters,
-                "delta_bic": delta,
-                "evidence": words,
+                "delta_bic": lead.delta if lead else np.nan,
+                "delta_bic_error": lead.error if lead else np.nan,
+                "contender": fit.name in contenders,
+                "evidence": self._evidence(fit),
                 "starts": len(fit.start_records),
                 "errors": fit.settings.errors,
                 "note": "; ".join(fit.notes),
@@ -120,6 +148,7 @@ class Comparison(Shown):
             count = Model.parse(name).parameters(len(self.sample.columns))
             rows[name] = {
                 "parameters": count,
+                "contender": False,
                 "evidence": "not fitted",
                 "converged": False,
                 "note": reason,
@@ -134,7 +163,7 @@ class Comparison(Shown):
     @property
     def verdict(self) -> str:
         """What the table says, in plain words."""
-        return verdict(self.ranked, list(self.fits.values()))
+        return verdict(self)
 
     def blocks(self) -> list[Block]:
         table = self.table
@@ -151,11 +180,12 @@ class Comparison(Shown):
             "p": table.parameters,
             "BIC": fixed(table.bic, 2),
             "ΔBIC": fixed(table.delta_bic, 1),
+            "±": fixed(table.delta_bic_error, 1),
+            "": np.where(table.contender, "*", ""),
             "against": [EVIDENCE.get(words, "-") for words in table.evidence],
             "AIC": fixed(table.aic, 0),
             "ICL": fixed(table.icl, 0),
             "least": fixed(table.smallest, 0),
-            "ok": np.where(table.converged, "y", "NO"),
             "hits": [f"{row.starts_at_best}/{row.starts}" for row in table.itertuples()],
         }
         shown = pd.DataFrame(columns, index=table.index)

@@ -20,7 +20,7 @@ from grbmix.inference.results.naming import OUTLIERS, class_names
 from grbmix.inference.sample import Sample
 from grbmix.inference.settings import Settings
 from grbmix.models.mixture import Mixture
-from grbmix.models.parameters import FACTOR
+from grbmix.models.parameters import CENTRE, FACTOR
 from grbmix.models.spec import Model
 
 
@@ -96,7 +96,7 @@ class Fit(Shown):
     @cached_property
     def classes(self) -> list[str]:
         """The components' names."""
-        return class_names(self.mixture.weights, self.sample)
+        return class_names(self.mixture.weights, self.mixture.theta[:, CENTRE], self.sample)
 
     @cached_property
     def memberships(self) -> pd.DataFrame:

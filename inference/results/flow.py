@@ -54,7 +54,7 @@ def compare_memberships(first: Any, second: Any) -> MembershipFlow:
         before.columns, columns=after.columns, fill_value=0
     )
     heirs = {
-        name: name if name in after and not name.startswith("class") else counts.loc[name].idxmax()
+        name: name if name in after and not name[-1].isdigit() else counts.loc[name].idxmax()
         for name in before
     }
     changed = moves[moves["from"].map(heirs) != moves["to"]]

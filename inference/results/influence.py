@@ -9,6 +9,7 @@ from grbmix.inference.maximum.climb import SAME_MAXIMUM
 from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.leads import row_terms
 from grbmix.inference.results.naming import OUTLIERS
 from grbmix.models.checks import GrbmixError, whole_number
 
@@ -31,8 +32,8 @@ def rival_of(grid: Comparison) -> Fit:
 def influential_rows(grid: Comparison, count: int | None) -> pd.DataFrame:
     """The rows, strongest first. A row's `pull` is what it adds to the best model's lead."""
     best, sample = grid.best, grid.sample
-    ours, theirs = (fit.mixture.logpdf(sample.values, fit.errors) for fit in (best, rival_of(grid)))
-    pull = 2 * (ours - theirs)
+    (ours, weights), (theirs, _) = (row_terms(fit) for fit in (best, rival_of(grid)))
+    pull = 2 * weights * (ours - theirs)
     order = np.argsort(-np.abs(pull), kind="stable")
     classes = np.array(best.classes)[best.memberships.to_numpy().argmax(axis=1)]
     if count is None:
@@ -60,10 +61,12 @@ class Sensitivity(Shown):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Each model's ΔBIC with and without the rows."""
+        """Each model's ΔBIC and its sampling error, with and without the rows."""
         columns = {
             "delta_bic_with": self.before.table.delta_bic,
             "delta_bic_without": self.after.table.delta_bic,
+            "error_with": self.before.table.delta_bic_error,
+            "error_without": self.after.table.delta_bic_error,
         }
         return pd.DataFrame(columns).sort_values("delta_bic_without")
 
@@ -82,5 +85,11 @@ class Sensitivity(Shown):
             f"The rows that most sway {best} against {rival}. A row's pull is what "
             f"it adds to the lead of {best} in BIC."
         )
-        leaders = self.table.head(8).map("{:.1f}".format).set_axis(["ΔBIC with", "without"], axis=1)
+        text = self.table.head(8).map("{:.1f}".format)
+        leaders = pd.DataFrame(
+            {
+                "ΔBIC with": text.delta_bic_with + " ± " + text.error_with,
+                "without": text.delta_bic_without + " ± " + text.error_without,
+            }
+        )
         return [heading, self.rows, leaders, self.verdict]

@@ -1,11 +1,12 @@
-"""What the components of a mixture are called."""
+"""What the components of a mixture are called: by where they lie, if the sample has landmarks."""
+
+from collections import Counter
 
 import numpy as np
 
-from grbmix.inference.sample import Sample
+from grbmix.inference.sample import Landmarks, Sample
 
 OUTLIERS = "outliers"
-_BURST_CLASSES = {1: ["all"], 2: ["short", "long"], 3: ["short", "intermediate", "long"]}
 
 
 def least_class(n: int, d: int) -> float:
@@ -13,11 +14,38 @@ def least_class(n: int, d: int) -> float:
     return min(max(d + 3, min(0.02 * n, 50)), n / 4)
 
 
-def class_names(weights: np.ndarray, sample: Sample) -> list[str]:
-    """Names for components that are in order."""
+def _by_place(places: np.ndarray, marks: Landmarks) -> list[str]:
+    """`places` are in ascending order."""
+    if len(places) == 1:
+        return ["all"]
+    below, between, above = marks.names
+    flanked = (places[0] < marks.divide) & (places < min(marks.reach, places[-1]))
+    return np.select([places < marks.divide, flanked], [below, between], above).tolist()
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """Namesakes are counted off: "long 1", "long 2"."""
+    totals = Counter(names)
+    return [
+        f"{name} {names[: i + 1].count(name)}" if totals[name] > 1 else name
+        for i, name in enumerate(names)
+    ]
+
+
+def class_names(weights: np.ndarray, centres: np.ndarray, sample: Sample) -> list[str]:
+    """Names for components with these `weights`, (K,), and `centres`, (K, d), in any order."""
     small = weights * len(sample) < least_class(*sample.values.shape)
-    count = int((~small).sum())
-    named = _BURST_CLASSES.get(count) if sample.is_bursts else None
-    classes = iter(named or [f"class {i + 1}" for i in range(count)])
-    others = (f"{OUTLIERS} {i + 1}" if small.sum() > 1 else OUTLIERS for i in range(len(weights)))
-    return [next(others if is_small else classes) for is_small in small]
+    classes = np.flatnonzero(~small)
+    names = np.empty(len(weights), dtype=object)
+    names[small] = _numbered([OUTLIERS] * int(small.sum()))
+    marks = sample.landmarks
+    if marks is None or marks.column not in sample.columns or small.all():
+        names[classes] = [f"class {i + 1}" for i in range(len(classes))]
+    else:
+        column = sample.columns.index(marks.column)
+        places = centres[classes, column]
+        order = np.argsort(places, kind="stable")
+        names[classes[order]] = _numbered(
+            _by_place(places[order], marks.logged() if sample.logged[column] else marks)
+        )
+    return names.tolist()

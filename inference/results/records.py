@@ -13,11 +13,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.sample import Provenance, Sample
+from grbmix.inference.sample import Landmarks, Provenance, Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.mixture import Mixture
 
 VERSION = 1
+_RELEASED_LANDMARKS = {
+    "column": "t90",
+    "names": ["short", "intermediate", "long"],
+    "divide": 2.0,
+    "reach": 20.0,
+}
+"""Files saved by 0.1.0 record no landmarks: a column of this name implied them."""
 
 
 @contextmanager
@@ -117,6 +124,7 @@ def sample_record(sample: Sample) -> dict:
         "columns": sample.columns,
         "logged": sample.logged,
         "provenance": asdict(sample.provenance),
+        "landmarks": sample.landmarks and asdict(sample.landmarks),
         "fingerprint": sample.fingerprint,
         "names": np.asarray(sample.names) if numbered else [str(name) for name in sample.names],
         "values": sample.values,
@@ -127,6 +135,8 @@ def sample_record(sample: Sample) -> dict:
 
 def sample_from(record: dict) -> Sample:
     provenance = record["provenance"] | {"cuts": tuple(record["provenance"]["cuts"])}
+    implied = _RELEASED_LANDMARKS if _RELEASED_LANDMARKS["column"] in record["columns"] else None
+    marks = record.get("landmarks", implied)
     sample = Sample(
         floats(record["values"]),
         pd.Index(record["names"]),
@@ -135,6 +145,7 @@ def sample_from(record: dict) -> Sample:
         None if record["errors"] is None else floats(record["errors"]),
         pd.DataFrame(record["dropped"], dtype=str),
         Provenance(**provenance),
+        landmarks=marks and Landmarks(**marks | {"names": tuple(marks["names"])}),
     )
     if sample.fingerprint != record["fingerprint"] or len(sample.names) != len(sample):
         raise ValueError("its rows do not match their checksum")

@@ -1,82 +1,179 @@
-"""What a ranking by BIC says, in plain words."""
+"""What a ranking by BIC says, in plain words: first what is settled, then what is not."""
 
 from bisect import bisect
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
+from grbmix.inference.maximum.climb import SAME_MAXIMUM
 from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.naming import OUTLIERS
 from grbmix.models.spec import Family
 
-_SCALE = (
-    "substantial support",
-    "significant evidence against",
-    "strong evidence against",
-    "essentially rejected",
-)
-EVIDENCE = dict(
-    zip(("best", *_SCALE), ("best", "weak", "signif.", "strong", "rejected"), strict=True)
-)
-"""The verbal scale, and its short forms."""
+if TYPE_CHECKING:
+    from grbmix.inference.results.comparison import Comparison
+
+_SCALE = {
+    "substantial support": "weak",
+    "significant evidence against": "signif.",
+    "strong evidence against": "strong",
+    "essentially rejected": "rejected",
+}
+NO_PROPER_FIT = "no proper fit"
+EVIDENCE = {"best": "best", **_SCALE, NO_PROPER_FIT: "no fit"}
+"""The verbal scale of Zhang et al. (2022), and its short forms."""
 _FAMILIES = {
     Family.N: "normal",
     Family.SN: "skew-normal",
     Family.T: "Student-t",
     Family.ST: "skew-t",
 }
+_MOST_QUOTED = 5
 
 
 def evidence(delta_bic: float) -> str:
-    return _SCALE[bisect((2, 6, 10), delta_bic)]
+    return list(_SCALE)[bisect((2, 6, 10), delta_bic)]
 
 
-def _described(fit: Fit) -> str:
-    k = fit.model.components
-    return f"{fit.name} ({k} {_FAMILIES[fit.model.family]} component{'s' * (k > 1)})"
+def is_proper(fit: Fit) -> bool:
+    """False if the fit only repeats one with fewer components."""
+    return fit.distinct == fit.model.components
 
 
-def _behind(fit: Fit, best: Fit) -> str:
-    return f"ΔBIC {fit.bic - best.bic:.1f}: {evidence(fit.bic - best.bic)}"
+def set_aside(fit: Fit) -> tuple[float, str] | None:
+    """The log-likelihood of a higher maximum that does not count, and why it does not."""
+    highest = fit.starts.loglik[fit.starts.outcome == "collapsed"].max()
+    if not highest > fit.loglik + SAME_MAXIMUM:
+        return None
+    why = "a component collapsed onto a few rows or onto tied values"
+    if least := fit.settings.min_members:
+        why += f", or had under {least:g} members"
+    return float(highest), why
 
 
-def verdict(ranked: list[Fit], fits: list[Fit]) -> str:
-    """`ranked` holds those of `fits` that converged, best first."""
-    sentences = []
-    if disputed := [fit.name for fit in fits if not fit.agrees]:
-        sentences.append(
-            f"WARNING: EM AND MAP DISAGREE on {', '.join(disputed)}. Do not rely on those rows."
+def count_classes(fit: Fit) -> int:
+    """The components that differ and are more than a few outliers."""
+    return max(1, fit.distinct - sum(name.startswith(OUTLIERS) for name in fit.classes))
+
+
+def _listed(items: Iterable[object], last: str = "and") -> str:
+    *others, final = map(str, items)
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def _classes(count: int) -> str:
+    return "one class" if count == 1 else f"{count} classes"
+
+
+def _what_is_settled(grid: "Comparison") -> Iterator[str]:
+    """A number of classes is ruled out only by a proper fit that has it and clearly trails."""
+    judged = [fit for fit in grid.ranked if is_proper(fit) or fit is grid.best]
+    if len(judged) < 2:
+        return
+    close = [grid[name] for name in grid.contenders]
+    counts = sorted({count_classes(fit) for fit in close})
+    fewer = [fit for fit in judged if count_classes(fit) < counts[0]]
+    more = [fit for fit in judged if fit.model.components > counts[-1] and fit not in close]
+    at_edge = grid.largest_wins and count_classes(grid.best) == counts[-1]
+
+    settled = []
+    if fewer:
+        below, name = _classes(max(map(count_classes, fewer))), fewer[0].name
+        settled.append(f"more than {below} ({name} trails by {grid.leads[name]} in BIC)")
+    if len(counts) == 1 and more and not at_edge:
+        enough, name = _classes(counts[0]), more[0].name
+        settled.append(f"no need for more than {enough} ({name} trails by {grid.leads[name]})")
+    if settled:
+        yield f"Settled, among these models: {', and '.join(settled)}."
+    if len(close) == 1:
+        runner_up = judged[1].name
+        yield (
+            f"{grid.best.name} is clearly ahead of every other model fitted (next is {runner_up}, "
+            f"at ΔBIC {grid.leads[runner_up]})."
         )
-    if not ranked:
-        return " ".join([*sentences, "No model converged, so there is no ranking."])
-    best, *others = ranked
-    sentences.append(f"Fitted{best.settings.label}, the" if best.settings.label else "The")
-    sentences.append(f"best model is {_described(best)}, with BIC {best.bic:.2f}.")
-    if others:
-        sentences.append(f"Next is {others[0].name}, at {_behind(others[0], best)}.")
-        rival = next(
-            (fit for fit in others if fit.model.components != best.model.components), others[0]
+        return
+    questions = []
+    if len(counts) > 1:
+        questions.append(f"whether there are {_listed(counts, 'or')} classes")
+    elif len({fit.model.components for fit in close}) > 1:
+        questions.append("whether a few outliers need a component")
+    if len({fit.model.family for fit in close}) > 1:
+        questions.append("which family fits best")
+    rivals = [f"{fit.name} (ΔBIC {grid.leads[fit.name]})" for fit in close[1 : _MOST_QUOTED + 1]]
+    rivals += [fit.name for fit in close[_MOST_QUOTED + 1 :]]
+    yield (
+        f"Not settled: {', and '.join(questions)}. The data cannot tell {grid.best.name} from "
+        f"{_listed(rivals, 'or')}."
+    )
+
+
+def _carrying_rows(grid: "Comparison") -> Iterator[str]:
+    """Against the runner-up, and against the nearest with another number of classes."""
+    best = grid.best
+    others = [fit for fit in grid.ranked[1:] if is_proper(fit)]
+    unlike = [fit for fit in others if count_classes(fit) != count_classes(best)]
+    for name in dict.fromkeys(fit.name for fit in others[:1] + unlike[:1]):
+        lead = grid.leads[name]
+        if rows := [f"row {row} alone supplies {by:.1f}" for row, by in lead.carriers.items()]:
+            yield f"It leads {name} by {lead.delta:.1f}, of which {_listed(rows)}."
+
+
+def _about_the_best(grid: "Comparison") -> Iterator[str]:
+    best, *others = grid.ranked
+    k = best.model.components
+    yield f"Fitted{best.settings.label}, the" if best.settings.label else "The"
+    yield (
+        f"best model is {best.name} ({k} {_FAMILIES[best.model.family]} "
+        f"component{'s' if k > 1 else ''}), with BIC {best.bic:.2f}."
+    )
+    yield from _carrying_rows(grid)
+    if grid.largest_wins and others:
+        yield (
+            f"It has the most components of any model ranked, so more than {k} may fit better "
+            "still."
         )
-        if rival is not others[0]:
-            sentences.append(
-                f"The best with another number of components is {rival.name}, at "
-                f"{_behind(rival, best)}."
-            )
     if best.has_outlier_component:
-        sentences.append(
+        yield (
             f"{best.name} spends a component on about {best.smallest:.0f} outlying rows, "
             "which are not a class."
         )
         if clean := next((fit for fit in others if not fit.has_outlier_component), None):
-            sentences.append(
+            yield (
                 f"The best fit without such a component is {clean.name}, with BIC {clean.bic:.2f}."
             )
-    if limited := [fit.name for fit in ranked[:2] if fit.at_shape_limit]:
-        sentences.append(
+    if limited := [fit.name for fit in grid.ranked[:2] if fit.at_shape_limit]:
+        yield (
             f"The fit of {' and of '.join(limited)} is at the shape limit, |λ| = "
-            f"{best.settings.max_shape:g}, "
-            "so the ranking depends on that limit."
+            f"{best.settings.max_shape:g}, so the ranking depends on that limit."
         )
     if best.has_zero_width:
-        sentences.append(f"A component of {best.name} has no width of its own in some direction.")
-    if unranked := [fit.name for fit in fits if not fit.converged]:
-        sentences.append(f"Not converged, and left out of the ranking: {', '.join(unranked)}.")
+        yield f"A component of {best.name} has no width of its own in some direction."
     if best.settings.protocol == "paper":
-        sentences.append("That protocol stops short of the maxima, above all for skewed families.")
-    return " ".join(sentences)
+        yield "That protocol stops short of the maxima, above all for skewed families."
+
+
+def _left_out(grid: "Comparison") -> Iterator[str]:
+    """The models that were not judged, and the maxima that would have won had they counted."""
+    if improper := [fit.name for fit in grid.ranked if not is_proper(fit)]:
+        yield f"No proper fit was found, which is no evidence against them: {', '.join(improper)}."
+    by_reason: dict[str, list[str]] = {}
+    for fit in grid.ranked:
+        loglik, why = set_aside(fit) or (fit.loglik, "")
+        if why and (fit.bic - 2 * (loglik - fit.loglik) < grid.best.bic or not is_proper(fit)):
+            by_reason.setdefault(why, []).append(fit.name)
+    for why, names in by_reason.items():
+        yield f"A higher maximum was set aside for {_listed(names)}: {why}."
+    if unranked := [name for name, fit in grid.fits.items() if not fit.converged]:
+        yield f"Not converged, and left out of the ranking: {', '.join(unranked)}."
+    if grid.unfitted:
+        yield f"Not fitted, and so not judged: {', '.join(grid.unfitted)}."
+
+
+def verdict(grid: "Comparison") -> str:
+    sentences = []
+    if disputed := [name for name, fit in grid.fits.items() if not fit.agrees]:
+        sentences.append(
+            f"WARNING: EM AND MAP DISAGREE on {', '.join(disputed)}. Do not rely on those rows."
+        )
+    if not grid.ranked:
+        return " ".join([*sentences, "No model converged, so there is no ranking."])
+    return " ".join([*sentences, *_what_is_settled(grid), *_about_the_best(grid), *_left_out(grid)])

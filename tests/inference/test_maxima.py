@@ -24,7 +24,7 @@ def test_batse_prefers_two_skew_t_components(batse_grid):
     assert table.evidence["3T"] == "strong evidence against"
     assert len(table) == 20 and table.converged.all()
     assert (table.loglik - table.em_loglik).abs().max() < 0.01
-    assert batse_grid.verdict.startswith("The best model is 2ST")
+    assert "The best model is 2ST" in batse_grid.verdict
     assert batse_grid["3T"].classes == ["short", "intermediate", "long"]
     assert not shortfalls(batse_grid, "batse")
 

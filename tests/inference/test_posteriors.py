@@ -57,6 +57,7 @@ def test_a_close_ranking_leads_with_the_difference_and_its_error(small):
     ranking = grbmix.compare_posteriors([small["2N"], small["2T"]])
     assert list(ranking.table.columns[:2]) == ["elpd_diff", "dse"]
     assert "±" in ranking.verdict and "too little to tell them apart" in ranking.verdict
+    assert "BIC agrees" not in ranking.verdict and ranking.table.delta_bic_error.max() > 0
     assert "probab" not in repr(ranking).lower() + " ".join(ranking.table.columns)
     clear = grbmix.compare_posteriors([small["1N"], small["2N"]])
     assert clear.best.name == "2N" and "a clear difference" in clear.verdict

@@ -1,0 +1,13 @@
+"""The durations by which classes of bursts are named."""
+
+from dataclasses import replace
+
+from grbmix.inference.sample import Landmarks, Sample
+
+DURATION = Landmarks("t90", ("short", "intermediate", "long"), divide=2.0, reach=20.0)
+"""2 s is the usual divide between short and long; an intermediate class lies in the next decade."""
+
+
+def with_landmarks(sample: Sample) -> Sample:
+    """Mark the duration, whichever column it is."""
+    return replace(sample, landmarks=DURATION) if DURATION.column in sample.columns else sample
