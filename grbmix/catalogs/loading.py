@@ -63,7 +63,7 @@ def load(
     fluence
         "energy" (the default) or, for Fermi, "photon".
     spectral_model
-        "best" (the default), "plaw", "comp" or, for Fermi, "band" or "sbpl".
+        "best" (Swift's default), "plaw", "comp" (Fermi's) or, for Fermi, "band" or "sbpl".
     since, until
         The first and the last day kept, in UTC, as "YYYY-MM-DD".
     exclude

@@ -129,6 +129,8 @@ def to_sample(table: Table, options: Options) -> Sample:
         commonest = pd.Series(faults).mode()[0]
         raise GrbmixError(f"no row of {table.source} is left to fit: {commonest}")
 
+    counts = {remark: (rows & keep).sum() for remark, rows in table.remarks.items()}
+    notes += [f"{count:,} of {keep.sum():,} {remark}" for remark, count in counts.items() if count]
     kept = slice(None) if keep.all() else keep
     values = np.column_stack([column.values[kept] for column in columns])
     errors = None

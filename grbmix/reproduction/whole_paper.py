@@ -12,6 +12,7 @@ from grbmix.catalogs.loading import load
 from grbmix.catalogs.missions.fetching import is_cached
 from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.display import Block, Shown
+from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.reproduction.catalogue_run import CatalogueRun, run_catalogue
 from grbmix.reproduction.published import PUBLISHED
@@ -71,6 +72,17 @@ class Reproduction(Shown):
         return blocks
 
 
+def _paper_sample(source: Any, **cuts: Any) -> Sample:
+    """With each burst's best-fitting model, where the source lets a hardness be derived so.
+
+    That is the hardness on which the paper's protocol comes near its members of Fermi's classes.
+    """
+    try:
+        return load(source, spectral_model="best", **cuts)
+    except GrbmixError:
+        return load(source, **cuts)
+
+
 def reproduce(
     out: str | PathLike | None = None,
     *,
@@ -89,9 +101,9 @@ def reproduce(
     samples = {"batse": load("batse")}
     for name, source in ("swift", swift), ("fermi", fermi):
         if source is not None:
-            samples[name] = load(source)
+            samples[name] = _paper_sample(source)
         elif is_cached(name):
-            samples[name] = load(name, until=_LAST_DAY.get(name))
+            samples[name] = _paper_sample(name, until=_LAST_DAY.get(name))
     for name, sample in samples.items():
         if not sample.is_bursts or len(sample.columns) != 2:
             raise GrbmixError(

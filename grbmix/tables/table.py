@@ -1,7 +1,7 @@
 """A table as it was read, before any row or column is chosen."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,8 @@ class Table:
     """(n,) why each row has no derived hardness; empty text where it has one."""
     is_catalogue: bool = False
     """Whether this is a mission's table, in which a row given twice is one burst."""
+    remarks: dict[str, np.ndarray] = field(default_factory=dict)
+    """For the sample's record, which counts them: what is true of some rows, and (n,) of which."""
 
     def __len__(self) -> int:
         return self.data.num_rows

@@ -43,7 +43,8 @@ def test_batse_channels_can_be_joined():
         ({"trigger_num": [1], "t90": 1, "fluence_2": 1}, {}, "lacks fluence_3"),
         ({"fluence_2": [1], "fluence_3": 1}, {}, "lacks t90"),
         ({"t90": [1], "flnc_best_fitting_model": "flnc_comp"}, {}, "lacks flnc_comp_epeak, flnc"),
-        ({"t90": [1], "fluence_batse": 1}, {}, "lacks flnc_best_fitting_model"),
+        ({"t90": [1], "fluence_batse": 1}, {}, "lacks flnc_comp_epeak"),
+        ({"t90": [1], "fluence_batse": 1}, {"spectral_model": "best"}, "lacks flnc_best_fitting"),
     ],
 )
 def test_what_a_catalogue_cannot_give_is_named(source, options, message):
@@ -143,21 +144,55 @@ def test_integrals_match_adaptive_quadrature(model, spectrum, parameters, bands)
     [
         ("catalogs/batse/batsegrb_browse.txt", "batse", (1954, 466), 2702),
         ("catalogs/batse/batsegrb_allcols.csv", "batse", (1954, 466), 2702),
-        ("catalogs/swift", "swift", (1476, 132), 1527),
-        ("catalogs/swift/best_model.txt", "swift", (1476, 132), 1527),
+        ("catalogs/swift", "swift", (1475, 132), 1527),
+        ("catalogs/swift/best_model.txt", "swift", (1475, 132), 1527),
         (FERMI, "fermi", (2310, 372), 3535),
         ("catalogs/fermi/fermigbrst_browse_short.txt", "fermi", (367, 367), 367),
         (None, "batse", (1954, 466), 1954),
     ],
 )
 def test_real_catalogues_give_the_reference_samples(shared, source, mission, counts, rows):
-    sample = load(shared / source if source else mission)
+    options = {"spectral_model": "best"} if mission == "fermi" else {}
+    sample = load(shared / source if source else mission, **options)
     reference = load(shared / f"reference/samples/{mission}.csv")
     assert count_short(sample) == counts
     assert len(sample) + len(sample.dropped) == rows
     order = reference.names.get_indexer(sample.names)
     assert_allclose(10**sample.values, 10 ** reference.values[order], rtol=1e-4)
     assert_allclose(sample.errors[:, 0], reference.errors[order, 0], rtol=1e-4)
+
+
+def test_fermis_default_is_the_one_model_nearest_the_curved_best_fits(shared):
+    table = pd.read_csv(shared / FERMI, index_col="name")
+    default, best = load(table), load(table, spectral_model="best")
+    assert count_short(default) == (2310, 372) and "Comptonized" in default.provenance.hardness
+    curved = table.flnc_best_fitting_model.str.strip()[best.names] != "flnc_plaw"
+    far = {}
+    for model in MODELS:
+        gaps = (load(table, spectral_model=model).table - best.table)["log10 hr"]
+        far[model] = (gaps[curved].abs() > 0.1).mean()
+    assert min(far, key=far.get) == "comp" and far["comp"] < 0.01
+
+
+def test_fermis_default_ignores_which_model_is_best():
+    fits = {"flnc_plaw_index": -2, "flnc_comp_epeak": 1e12, "flnc_comp_index": -1}
+    table = {"t90": [1, 2], "flnc_best_fitting_model": ["flnc_plaw", "flnc_comp"]} | fits
+    assert_allclose(10 ** load(table).values[:, 1], [250 / 40] * 2)
+    best = load(table, spectral_model="best")
+    assert_allclose(10 ** best.values[:, 1], [np.log(6) / np.log(5), 250 / 40])
+
+
+def test_swifts_record_counts_the_kept_bursts_without_a_best_model(swift_site):
+    assert "1 of 3 had no best model" in repr(load(swift_site))
+    assert "no best model" not in repr(load(swift_site, exclude="GRB200202A"))
+
+
+def test_real_swift_counts_a_burst_of_two_triggers_once(shared):
+    folder = shared / "catalogs/swift"
+    assert "189 of 1,475 had no best model" in repr(load(folder))
+    for sample in load(folder), load(folder, columns="t90"), load(folder, spectral_model="comp"):
+        assert list(sample.names[sample.names.str.startswith("GRB140716A")]) == ["GRB140716A-2"]
+        assert "the same burst as GRB140716A-2" in set(sample.dropped.reason)
 
 
 def test_the_other_real_files(shared):
@@ -175,7 +210,9 @@ def test_the_other_real_files(shared):
 @pytest.mark.parametrize(("fluence", "column"), [("energy", "ergflnc"), ("photon", "phtflnc")])
 def test_fermi_integrals_match_the_catalogues_own(shared, fluence, column):
     table = pd.read_csv(shared / FERMI, index_col="name")
-    sample = load(table, hard_band=(50, 300), soft_band=(10, 1000), fluence=fluence)
+    sample = load(
+        table, hard_band=(50, 300), soft_band=(10, 1000), fluence=fluence, spectral_model="best"
+    )
     table = table.loc[sample.names]
     for model, fits in table.groupby("flnc_best_fitting_model"):
         own = fits[f"{model.strip()}_{column}b"] / fits[f"{model.strip()}_{column}"]

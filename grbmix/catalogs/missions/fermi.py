@@ -10,6 +10,8 @@ from grbmix.tables.table import Table
 
 HARD_BAND: Band = (50, 300)
 SOFT_BAND: Band = (10, 50)
+DEFAULT_MODEL = "comp"
+"""One model for all bursts: the best-fitting one changes with brightness, and hardness with it."""
 
 _BEST = "flnc_best_fitting_model"
 _BREAK_SCALE = 0.3
@@ -27,19 +29,25 @@ def _needed(model: str) -> list[str]:
     return [f"flnc_{model}_{name}" for name in MODELS[model].parameters if name != "brksc"]
 
 
-def _models(table: Table, choice: str | None, faults: np.ndarray) -> tuple[np.ndarray, str]:
+def _default_model(table: Table) -> str:
+    """`DEFAULT_MODEL`, unless the table holds just one other model's fits."""
+    present = [model for model in MODELS if all(map(table.find, _needed(model)))]
+    if DEFAULT_MODEL in present or not present:
+        return DEFAULT_MODEL
+    if len(present) > 1:
+        raise GrbmixError(
+            f"{table.source} lacks {', '.join(_needed(DEFAULT_MODEL))}: choose "
+            f"{' or '.join(present)} with --spectral-model (spectral_model= in Python)"
+        )
+    return present[0]
+
+
+def _models(table: Table, choice: str, faults: np.ndarray) -> tuple[np.ndarray, str]:
     """Each row's model, and how it was chosen."""
-    if choice is None and not table.find(_BEST):
-        present = [model for model in MODELS if all(map(table.find, _needed(model)))]
-        if len(present) == 1:
-            title = f"{MODELS[present[0]].title} (the only fit in the table)"
-            return np.full(len(faults), present[0]), title
-        if present:
-            raise GrbmixError(
-                f"{table.source} lacks {_BEST}: choose {' or '.join(present)} with "
-                "--spectral-model (spectral_model= in Python)"
-            )
     if choice in MODELS:
+        table.require(_needed(choice), "Fermi's hardness")
+        absent = np.isnan([table.numbers(name) for name in _needed(choice)]).all(axis=0)
+        faults[absent] = "no spectral fit"
         return np.full(len(faults), choice), MODELS[choice].title
     if not table.find(_BEST):
         table.require([_BEST, *(x for model in MODELS for x in _needed(model))], "Fermi's hardness")
@@ -74,7 +82,7 @@ def derive(table: Table, hardness: Hardness) -> Table:
         raise GrbmixError("Fermi's bands must lie between {} and {} keV".format(*_ENERGY_RANGE))
     power = 0 if hardness.fluence == "photon" else 1
     faults = table.no_faults()
-    chosen, title = _models(table, hardness.spectral_model, faults)
+    chosen, title = _models(table, hardness.spectral_model or _default_model(table), faults)
     used = [name for name in MODELS if name in chosen]
     table.require([x for name in used for x in _needed(name)], "Fermi's hardness")
 

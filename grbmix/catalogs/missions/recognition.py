@@ -70,7 +70,9 @@ def read_path(path: Path, options: Options) -> Table:
     if swift.is_part(path) and _fits_hardness(options):
         return swift.read(path, options)
     table = read_table(path, options.decimal)
-    return complete(replace(table, is_catalogue=swift.is_part(path)), options)
+    if swift.is_part(path):
+        table = replace(swift.one_row_a_burst(table), is_catalogue=True)
+    return complete(table, options)
 
 
 def _is_batse_part(path: Path) -> bool:

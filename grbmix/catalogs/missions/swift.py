@@ -76,6 +76,21 @@ def _locate(given: Path, needed: list[str]) -> dict[str, Path]:
     return found
 
 
+def one_row_a_burst(table: Table) -> Table:
+    """Of a burst that triggered twice, such as GRB140716A-1 and -2, keep the last trigger."""
+    if not table.find("grbname"):
+        return table
+    parts = table.text("grbname").str.extract(r"^(.+)-(\d+)$").dropna()
+    last = parts[1].astype(int).groupby(parts[0]).transform("max")
+    earlier = parts[parts[1].astype(int) < last]
+    skipped = [
+        (f"{burst}-{number}", f"the same burst as {burst}-{last[row]}")
+        for row, burst, number in earlier.itertuples()
+    ]
+    kept = np.delete(np.arange(len(table)), earlier.index)
+    return replace(table, data=table.data.take(kept), skipped=(*table.skipped, *skipped))
+
+
 def _aligned(table: Table, names: pa.ChunkedArray) -> Table:
     """The rows of another table for these bursts: blank where it has none."""
     label = table.find("grbname") or table.labels[0]
@@ -88,12 +103,12 @@ def _aligned(table: Table, names: pa.ChunkedArray) -> Table:
     return replace(table, data=table.data.take(pc.index_in(names, own.cast(names.type))))
 
 
-def _prefers_cutoff(best: Table) -> np.ndarray:
+def _best_models(best: Table) -> np.ndarray:
     models = pc.ascii_lower(trimmed(best.data[best.labels[-1]]))
     found = set(models.unique().to_pylist())
     if not found - MISSING_WORDS or found - MISSING_WORDS - {"pl", "cpl"}:
         raise GrbmixError(f"{best.source} should give PL, CPL or N/A for each burst")
-    return pc.equal(models, "cpl").to_numpy()
+    return models.to_numpy()
 
 
 def _column(band: Band) -> str:
@@ -153,12 +168,18 @@ def read(given: Path, options: Options) -> Table:
 
     needed = list(FILES) if choice == "best" else [_GENERAL, _FLUENCES[choice]]
     tables = {x: read_table(path, options.decimal) for x, path in _locate(given, needed).items()}
-    general = tables[_GENERAL]
+    general = one_row_a_burst(tables[_GENERAL])
     general.require(["GRBname", "T90"], "Swift's durations")
     names = trimmed(general.data[general.find("GRBname")])
     curved = np.full(len(names), choice == "comp")
     if choice == "best":
-        curved = _prefers_cutoff(_aligned(tables[_BEST], names))
+        best = _best_models(_aligned(tables[_BEST], names))
+        curved = best == "cpl"
+        remarks = {
+            "had no best model, and use the power law": ~np.isin(best, ["cpl", "pl", ""]),
+            f"had no entry in {_BEST}, and use the power law": best == "",
+        }
+        general = replace(general, remarks=remarks)
 
     faults = general.no_faults()
     ratio, error = np.full((2, len(names)), np.nan)
