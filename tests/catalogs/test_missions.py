@@ -20,9 +20,9 @@ def count_short(sample):
 def test_bundled_batse():
     sample, stored = load("batse"), pd.read_csv(BUNDLED_BATSE)
     assert count_short(sample) == (1954, 466)
-    assert_allclose(10**sample.values, stored[["t90", "hr"]], rtol=1e-6)
+    assert_allclose(10**sample.values, stored[["t90", "hr"]].dropna(), rtol=1e-6)
     assert (sample.names[0], sample.provenance.source) == ("105", "batse")
-    assert list(load("batse", exclude="GRB 910421").dropped.name) == ["105"]
+    assert set(sample.names) - set(load("batse", exclude="GRB 910421").names) == {"105"}
 
 
 def test_batse_channels_can_be_joined():
@@ -148,7 +148,7 @@ def test_integrals_match_adaptive_quadrature(model, spectrum, parameters, bands)
         ("catalogs/swift/best_model.txt", "swift", (1475, 132), 1527),
         (FERMI, "fermi", (2310, 372), 3535),
         ("catalogs/fermi/fermigbrst_browse_short.txt", "fermi", (367, 367), 367),
-        (None, "batse", (1954, 466), 1954),
+        (None, "batse", (1954, 466), 2702),
     ],
 )
 def test_real_catalogues_give_the_reference_samples(shared, source, mission, counts, rows):
@@ -193,6 +193,38 @@ def test_real_swift_counts_a_burst_of_two_triggers_once(shared):
     for sample in load(folder), load(folder, columns="t90"), load(folder, spectral_model="comp"):
         assert list(sample.names[sample.names.str.startswith("GRB140716A")]) == ["GRB140716A-2"]
         assert "the same burst as GRB140716A-2" in set(sample.dropped.reason)
+
+
+BASICS = ["trigger_mjd", "ra", "dec", "position_error"]
+
+
+@pytest.mark.parametrize("source", ["batsegrb_allcols.csv", "duration_table.txt"])
+def test_bundled_batse_columns_are_those_of_other_copies(shared, source):
+    columns = ["fluence", "peak_flux", "flux_64", "flux_256", *BASICS]
+    ours, theirs = (
+        load(each, columns=columns, log=False)
+        for each in ("batse", shared / "catalogs/batse" / source)
+    )
+    same = np.isclose(ours.table, theirs.table.reindex(ours.names), rtol=1e-3, atol=0)
+    assert len(ours) == 2133 and same.mean(axis=0).min() > 0.98
+    assert_allclose(ours.errors[0, :2], [2.542e-7, 0.123], rtol=1e-3)
+
+
+def test_missions_agree_on_a_burst_that_both_saw(shared):
+    swift = load(shared / "catalogs/swift", columns=["fluence", *BASICS], log=False)
+    fermi = load(shared / FERMI, columns=["fluence", *BASICS, "epeak", "peak_flux"], log=False)
+    bat, gbm = swift.table.loc["GRB090510"], fermi.table.loc["GRB090510016"]
+    assert bat.trigger_mjd == pytest.approx(54961.016, abs=1e-3)
+    assert abs(bat.trigger_mjd - gbm.trigger_mjd) * 86_400 < 2
+    assert_allclose(bat[["ra", "dec"]], gbm[["ra", "dec"]], atol=0.1)
+    assert bat.position_error < 0.05 and 1 < gbm.fluence / bat.fluence < 20 and gbm.epeak > 1000
+    assert np.nanmedian(swift.errors[:, 0] / swift.values[:, 0]) < 0.1
+    assert np.isfinite(fermi.errors[:, [0, 5, 6]]).mean() > 0.99
+
+
+def test_doubtful_data_is_flagged(shared):
+    assert load("batse", columns="flagged").table.flagged[["2757", "107"]].tolist() == [1, 0]
+    assert 22 <= load(shared / "catalogs/swift", columns="flagged").values.sum() < 40
 
 
 def test_the_other_real_files(shared):

@@ -22,7 +22,7 @@ def test_bundled_models_tell_short_from_long(mission):
 
 
 def test_the_bundled_batse_model_is_the_posterior(batse, batse_posterior):
-    bundled = grbmix.classify("batse", batse, errors=False)
+    bundled = grbmix.classify("batse", batse, errors=False).loc[batse.names]
     fresh = batse_posterior("2ST").memberships
     np.testing.assert_allclose(bundled["short"], fresh["short"], atol=0.03)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from grbmix.catalogs.missions.quantities import has_text, mjd, offering
 from grbmix.catalogs.options import Band, Hardness, band_name
 from grbmix.catalogs.uncertainty import in_quadrature
 from grbmix.models.checks import GrbmixError
@@ -18,12 +19,28 @@ TEAM_TABLES = ("duration_table", "flux_table", "basic_table")
 
 _CHANNEL_EDGES = (20, 50, 100, 300, np.inf)
 FLUENCES = [f"fluence_{channel}{part}" for channel in "1234" for part in ("", "_error")]
+_PEAKS = [f"flux_{ms}{part}" for ms in (64, 256, 1024) for part in ("", "_error", "_time")]
 _DURATIONS = [f"{time}{part}" for time in ("t50", "t90") for part in ("", "_error", "_start")]
 _MJD_OF_TJD_ZERO = 40_000
 
 
 def recognises(table: Table) -> bool:
     return bool(table.find("trigger_num", "fluence_2", "fluence_3"))
+
+
+def with_quantities(table: Table) -> Table:
+    """The fluence is the sum of the four channels', and the peak flux is in 50-300 keV."""
+    values = np.array([table.numbers(name) for name in FLUENCES])
+    return offering(
+        table,
+        fluence=values[::2].sum(axis=0),
+        fluence_error=np.linalg.norm(values[1::2], axis=0),
+        peak_flux=table.numbers("flux_1024"),
+        peak_flux_error=table.numbers("flux_1024_error"),
+        flagged=has_text(table, "comments_quality"),
+        trigger_mjd=mjd(table, "time"),
+        position_error=table.numbers("error_radius"),
+    )
 
 
 def _channels(band: Band) -> list[str]:
@@ -76,22 +93,23 @@ def _records(data: bytes, cells_per_line: tuple[int, ...], columns: list[str]) -
     return pd.DataFrame(records[:, 1 : len(columns) + 1], records[:, 0].astype(int), columns)
 
 
-def _names_and_times(data: bytes) -> pd.DataFrame:
-    columns = ["trigger", "prefix", "name", "day", "seconds"]
+def _basics(data: bytes) -> pd.DataFrame:
+    columns = ["trigger", "prefix", "name", "day", "seconds", "ra", "dec", "l", "b", "error_radius"]
     basic = pd.read_csv(
-        io.BytesIO(data), sep=r"\s+", names=columns, usecols=range(5), comment="#", index_col=0,
+        io.BytesIO(data), sep=r"\s+", names=columns, usecols=range(10), comment="#", index_col=0,
         dtype={"name": str},
     )  # fmt: skip
     time = _MJD_OF_TJD_ZERO + basic["day"] + basic["seconds"] / 86_400
-    return pd.DataFrame({"name": basic["prefix"] + " " + basic["name"], "time": time})
+    name = basic["prefix"] + " " + basic["name"]
+    return basic[["ra", "dec", "error_radius"]].assign(name=name, time=time)
 
 
 def read_team_tables(files: list[Path]) -> Table:
     """Join the duration table, every part of the flux table, and the basic table if any."""
     readers = {
         "duration_table": lambda data: _records(data, (7,), _DURATIONS),
-        "flux_table": lambda data: _records(data, (5, 4, 3, 3, 3), FLUENCES),
-        "basic_table": _names_and_times,
+        "flux_table": lambda data: _records(data, (5, 4, 3, 3, 3), FLUENCES + _PEAKS),
+        "basic_table": _basics,
     }
     tables, checksums = [], []
     for kind, reader in readers.items():

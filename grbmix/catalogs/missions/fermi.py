@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from grbmix.catalogs.missions.quantities import mjd, offering
 from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
 from grbmix.catalogs.options import Band, Hardness
 from grbmix.models.checks import GrbmixError
@@ -23,6 +24,20 @@ def recognises(table: Table) -> bool:
     marks = (_BEST, "fluence_batse", "flux_batse_1024", "trigger_name")
     fits = [column for model in MODELS for column in _needed(model)]
     return bool(table.find(*marks, *fits) or (table.find("trigger_time") and table.find("flux_64")))
+
+
+def with_quantities(table: Table) -> Table:
+    """Fluence and peak flux are in 10-1000 keV, and Epeak is the Comptonized model's."""
+    sides = [table.numbers(f"flnc_comp_epeak_{side}_err") for side in ("pos", "neg")]
+    return offering(
+        table,
+        peak_flux=table.numbers("flux_1024"),
+        peak_flux_error=table.numbers("flux_1024_error"),
+        epeak=table.numbers("flnc_comp_epeak"),
+        epeak_error=np.abs(sides).mean(axis=0),
+        trigger_mjd=mjd(table, "trigger_time"),
+        position_error=table.numbers("error_radius"),
+    )
 
 
 def _needed(model: str) -> list[str]:

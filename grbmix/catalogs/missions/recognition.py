@@ -32,7 +32,7 @@ def complete(table: Table, options: Options) -> Table:
     has_own = holding(table, "hr") and options.hardness == Hardness()
     for mission in (batse, fermi):
         if mission.recognises(table):
-            table = replace(table, is_catalogue=True)
+            table = replace(mission.with_quantities(table), is_catalogue=True)
             if _fits_hardness(options) and not has_own:
                 if options.columns is None and not holding(table, "t90"):
                     table.require(["t90"], "a burst's duration")
@@ -50,7 +50,7 @@ def complete(table: Table, options: Options) -> Table:
 def read_named(name: str, options: Options) -> Table:
     if name == "batse":
         table = replace(read_table(BUNDLED_BATSE), source=name)
-        return batse.derive(table, options.hardness)
+        return batse.derive(batse.with_quantities(table), options.hardness)
     from grbmix.catalogs.missions import fetching
 
     path = fetching.location(name) if fetching.is_cached(name) else fetching.fetch(name)
@@ -67,11 +67,11 @@ def read_path(path: Path, options: Options) -> Table:
     if _is_batse_part(path):
         parts = sorted(filter(_is_batse_part, path.parent.iterdir()))
         return complete(batse.read_team_tables(parts), options)
-    if swift.is_part(path) and _fits_hardness(options):
+    if swift.is_part(path) and (_fits_hardness(options) or "fluence" in (options.columns or ())):
         return swift.read(path, options)
     table = read_table(path, options.decimal)
     if swift.is_part(path):
-        table = replace(swift.one_row_a_burst(table), is_catalogue=True)
+        table = replace(swift.with_quantities(swift.one_row_a_burst(table)), is_catalogue=True)
     return complete(table, options)
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grbmix.catalogs.columns import holding
+from grbmix.catalogs.missions.quantities import has_text, mjd, offering
 from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
 from grbmix.catalogs.options import Band, Options, band_name
 from grbmix.catalogs.uncertainty import in_quadrature
@@ -19,6 +20,7 @@ from grbmix.tables.table import Table
 
 HARD_BAND: Band = (50, 100)
 SOFT_BAND: Band = (25, 50)
+FLUENCE_BAND: Band = (15, 150)
 BANDS: tuple[Band, ...] = (
     (15, 25),
     (25, 50),
@@ -59,6 +61,18 @@ def parts_in(folder: Path) -> list[Path]:
 
 def recognises(table: Table) -> bool:
     return bool(table.find("grbname") and (table.find("trig_id") or not holding(table, "t90")))
+
+
+def with_quantities(table: Table) -> Table:
+    """Those of the general table; `read` adds the fluence."""
+    return offering(
+        table,
+        flagged=has_text(table, "comment"),
+        trigger_mjd=mjd(table, "trig_time_utc"),
+        ra=table.numbers("ra_ground"),
+        dec=table.numbers("dec_ground"),
+        position_error=table.numbers("image_position_err") / 60,
+    )
 
 
 def _locate(given: Path, needed: list[str]) -> dict[str, Path]:
@@ -119,6 +133,14 @@ def _relative_error(table: Table, band: Band) -> np.ndarray:
     name = _column(band)
     half_width = (table.numbers(f"{name}_hi") - table.numbers(f"{name}_low")) / 2
     return half_width / _SIGMAS_IN_90_PERCENT / table.numbers(name)
+
+
+def _fluence(table: Table) -> np.ndarray:
+    """(2, n): the fluence and its error, where the fit did not fail."""
+    fluence = table.numbers(_column(FLUENCE_BAND))
+    fluence = np.where((fluence > _PLAUSIBLE[0]) & (fluence < _PLAUSIBLE[1]), fluence, np.nan)
+    with np.errstate(all="ignore"):
+        return np.array([fluence, fluence * _relative_error(table, FLUENCE_BAND)])
 
 
 def _power_law_error(table: Table, bands: tuple[Band, Band]) -> np.ndarray:
@@ -182,11 +204,13 @@ def read(given: Path, options: Options) -> Table:
         general = replace(general, remarks=remarks)
 
     faults = general.no_faults()
-    ratio, error = np.full((2, len(names)), np.nan)
+    ratio, error, fluence, fluence_error = np.full((4, len(names)), np.nan)
     for model, rows in (("plaw", ~curved), ("comp", curved)):
         if rows.any():
             fits = _aligned(tables[_FLUENCES[model]], names)
             ratio[rows], error[rows] = _ratio(fits, model, bands, rows, faults)
+            fluence[rows], fluence_error[rows] = _fluence(fits)[:, rows]
+    general = offering(with_quantities(general), fluence=fluence, fluence_error=fluence_error)
     checksum = joint_checksum(table.checksum for table in tables.values())
     joined = replace(general, source="Swift/BAT tables", checksum=checksum, is_catalogue=True)
     definition = f"{hardness.describe(*bands)}, {_TITLES[choice]}"
