@@ -18,6 +18,7 @@ def by_model(record):
 def test_compare(run):
     record = run("compare batse --families N,ST --components 1-2 --json").json()
     assert record["n"] == 1954 and record["best"] == "2ST"
+    assert record["contenders"][0] == "2ST" and record["models"][1]["delta_bic_error"] > 0
     for method in "loglik", "em_loglik":
         found = {name: row[method] for name, row in by_model(record).items()}
         expected = {name: OPTIMA["batse"][name] for name in ("1N", "2N", "1ST", "2ST")}
@@ -139,7 +140,7 @@ def test_text_fits_eighty_columns(run, line, words):
 def test_the_main_table_is_one_block_of_eighty_columns(batse_grid):
     lines = repr(batse_grid).splitlines()
     (row,) = (line.split() for line in lines if line.startswith("2ST "))
-    assert row[:5] == ["2ST", "-2355.40", "-2355.40", "16", "4832.04"] and len(row) == 12
+    assert row[:5] == ["2ST", "-2355.40", "-2355.40", "16", "4832.04"] and len(row) == 13
     assert max(map(len, lines)) <= 80
 
 
