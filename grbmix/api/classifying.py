@@ -18,6 +18,7 @@ from grbmix.inference.results.comparison import Comparison, load_comparison
 from grbmix.inference.results.fit import load_fit
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
+from grbmix.models.interrupts import whole_imports
 
 BUNDLED = ("batse", "swift", "fermi")
 
@@ -30,7 +31,8 @@ def _saved(path: str | PathLike) -> Any:
     with open(path, "rb") as file:
         is_netcdf = file.read(4) == b"\x89HDF"
     if is_netcdf:
-        from grbmix.inference.bayes.posterior import load_posterior
+        with whole_imports():
+            from grbmix.inference.bayes.posterior import load_posterior
 
         return load_posterior(path)
     with records.reading(path, "classifier", "fit", "comparison") as record:

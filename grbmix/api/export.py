@@ -1,5 +1,6 @@
 """Tables as CSV and LaTeX, in which users' text stays text."""
 
+import csv
 import re
 from os import PathLike
 from pathlib import Path
@@ -7,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from grbmix.inference.results.records import replacing
 from grbmix.models.checks import GrbmixError
+from grbmix.models.storage import replacing
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -41,7 +42,10 @@ def as_csv(table: pd.DataFrame | pd.Series) -> str:
     for i, kind in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
             frame.isetitem(i, frame.iloc[:, i].map(_for_spreadsheet))
-    return frame.to_csv(index=False, lineterminator="\n")
+    text = frame.to_csv(index=False, lineterminator="\n")
+    if "\r" in text:  # Readers take it for the end of a row, and the writer does not quote it.
+        return frame.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    return text
 
 
 def _for_latex(cell: Any) -> str:
@@ -81,4 +85,4 @@ def write_table(table: pd.DataFrame | pd.Series, path: str | PathLike) -> None:
     if writer is None:
         raise GrbmixError(f"cannot tell the format of {path}: end it in .csv or .tex")
     with replacing(path) as temporary:
-        temporary.write_text(writer(table), encoding="utf-8")
+        temporary.write_text(writer(table), encoding="utf-8", newline="")

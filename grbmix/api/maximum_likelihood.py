@@ -18,6 +18,7 @@ from grbmix.inference.results.influence import Sensitivity, influential_rows
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import MAX_COMPONENTS, GrbmixError
 from grbmix.models.coordinates import Space
+from grbmix.models.interrupts import whole_imports
 from grbmix.models.mixture import Mixture
 from grbmix.models.priors import Priors
 from grbmix.models.spec import Family, Model
@@ -117,7 +118,8 @@ def build_model(
     With `priors="flat"` its log density is the log-likelihood, and its free variables are a step
     from `start` (by default, EM's best maximum), so `pm.find_MAP` climbs from there.
     """
-    from grbmix.models.graph.pymc_model import Flat, mixture_model
+    with whole_imports():
+        from grbmix.models.graph.pymc_model import Flat, mixture_model
 
     sample, wanted = load(bursts), Model.parse(model)
     problem = prepare(sample, errors)

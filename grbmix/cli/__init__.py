@@ -2,13 +2,15 @@
 
 import argparse
 import os
+import signal
 import sys
 import warnings
 from importlib import import_module
 from typing import NoReturn
 
-from grbmix.cli.output import check_folder
+from grbmix.cli.output import check_folder, spell_out_symbols
 from grbmix.models.checks import GrbmixError
+from grbmix.models.interrupts import at_once
 
 COMMANDS = (
     "compare",
@@ -57,7 +59,10 @@ def _fail(message: object) -> int:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    spell_out_symbols()
     args = build_parser().parse_args(arguments)
+    if arguments is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, at_once)  # The process is ours, and ends with the command.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from grbmix.inference.results.records import replacing
+from grbmix.models.storage import locked, replacing
 
 LEDGER = ".grbmix-report.json"
 """The checksums of the files that reports have written in a folder."""
@@ -70,8 +70,8 @@ class Stage:
             old = self._folder / name
             both = [self._aside / name] + [old] * old.exists()
             self._ledger[name] = [_checksum(path) for path in both]
-        (self._aside / LEDGER).write_text(json.dumps(self._ledger, indent=1), encoding="utf-8")
-        (self._aside / LEDGER).replace(self._folder / LEDGER)
+        with replacing(self._folder / LEDGER) as temporary:
+            temporary.write_text(json.dumps(self._ledger, indent=1), encoding="utf-8")
         for name in self.names:
             (self._folder / name).parent.mkdir(exist_ok=True)
             with replacing(self._folder / name) as temporary:
@@ -80,9 +80,9 @@ class Stage:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Stage]:
-    """If the block fails, no file in `folder` changes."""
+    """If the block fails, no file in `folder` changes. Reports into one folder take turns."""
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".grbmix-", dir=folder) as aside:
+    with locked(folder), TemporaryDirectory(prefix=".grbmix-", dir=folder) as aside:
         stage = Stage(folder, Path(aside))
         yield stage
         stage.move_in()

@@ -7,6 +7,7 @@ import numpy as np
 import nutpie
 import pyarrow
 
+from grbmix.inference.bayes.nutpie_internals import arrow_batches
 from grbmix.inference.bayes.target import for_nutpie
 from grbmix.inference.bayes.target_vector import from_vector, to_vector
 from grbmix.inference.problem import Problem
@@ -92,7 +93,7 @@ def sample_chains(
         blocking=False,  # A blocking call would swallow Ctrl-C and return a partial trace.
     )
     try:
-        draws, statistics = sampler.wait().get_arrow_trace()
+        draws, statistics = arrow_batches(sampler.wait())
     except KeyboardInterrupt:
         sampler.cancel()
         raise

@@ -21,8 +21,10 @@ from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.memberships import Memberships, tails
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import whole_number
+from grbmix.models.interrupts import whole_imports
 from grbmix.models.mixture import Mixture
 from grbmix.models.priors import Priors
+from grbmix.models.storage import replacing
 
 _MEMBERSHIP_DRAWS = 1000
 
@@ -122,9 +124,10 @@ class Posterior(Shown):
 
         The posterior predictive has `draws` a chain: by default all, as far as memory allows.
         """
-        import pymc as pm
+        with whole_imports():
+            import pymc as pm
 
-        from grbmix.models.graph.pymc_model import mixture_model
+            from grbmix.models.graph.pymc_model import mixture_model
 
         rng = np.random.default_rng(seed)
         chains, total = self._by_chain.shape[:2]
@@ -176,7 +179,7 @@ class Posterior(Shown):
             node.path: {name: {"fletcher32": True} for name in node.data_vars}
             for node in tree.subtree
         }
-        with records.replacing(path) as temporary:
+        with replacing(path) as temporary:
             tree.to_netcdf(temporary, engine="h5netcdf", encoding=checksums)
 
 

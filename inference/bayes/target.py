@@ -14,8 +14,8 @@ import numba
 import numpy as np
 from numba import types
 from numba.extending import overload
-from nutpie.compile_pymc import CompiledPyMCModel
 
+from grbmix.inference.bayes.nutpie_internals import BAD_POINT, from_callbacks
 from grbmix.models.kernel.compiling import callback
 from grbmix.models.kernel.lanes import WIDTH
 from grbmix.models.kernel.points import Points, aligned_zeros
@@ -25,8 +25,6 @@ from grbmix.models.spec import Family, Model
 
 _HEADER = 16
 """The callback's data: this many numbers (K, n, the priors), the blocks, then the variances."""
-_BAD_POINT = 3
-"""The status that nutpie takes for a divergence rather than a failure."""
 
 
 def _graph(skewed: int, heavy: int, d: int, noisy: int, arguments: tuple) -> tuple:
@@ -56,10 +54,11 @@ def _density(skewed: int, heavy: int, d: int, noisy: int) -> Any:
         for i in range(size):
             gradient[i] = slopes[i]
             check += slopes[i]
-        return 0 if np.isfinite(check) else _BAD_POINT
+        return 0 if np.isfinite(check) else BAD_POINT
 
     kernel_symbol(bool(noisy))
-    name = f"posterior_{skewed}{heavy}{noisy}_{d}_{version('pymc')}_{version('pytensor')}"
+    libraries = "_".join(map(version, ["pymc", "pytensor", "nutpie"]))
+    name = f"posterior_{skewed}{heavy}{noisy}_{d}_{libraries}"
     return callback(name.replace(".", "_"), types.int64(types.int64, *[FLOATS] * 4), density)
 
 
@@ -75,7 +74,7 @@ def _recorder() -> Any:
 
 def for_nutpie(
     points: Points, model: Model, priors: Priors, initial: Callable[[Any], np.ndarray]
-) -> CompiledPyMCModel:
+) -> Any:
     """The posterior of standardised rows. Its draws are the vectors of `target_vector`."""
     d, noisy = points.values.shape[1], points.variances is not None
     numbers = [model.components, points.n, *astuple(priors)]
@@ -83,21 +82,5 @@ def for_nutpie(
     data = aligned_zeros(_HEADER + (1 + noisy) * points.values.size)
     data[: len(numbers)] = numbers
     data[_HEADER:] = np.ravel([points.values, points.variances] if noisy else points.values)
-    return CompiledPyMCModel(
-        compiled_logp_func=_density(
-            int(model.family.skewed), int(model.family.heavy), d, int(noisy)
-        ),
-        compiled_expand_func=_recorder(),
-        initial_point_func=initial,
-        user_data=data,
-        shape_info=(["vector"], [slice(size)], [(size,)]),
-        n_expanded=size,
-        _n_dim=size,
-        _shapes={"vector": (size,)},
-        _coords={},
-        dims={},
-        shared_data={},
-        shared_var_keys={},
-        logp_func=None,
-        expand_func=None,
-    )
+    density = _density(int(model.family.skewed), int(model.family.heavy), d, int(noisy))
+    return from_callbacks(density, _recorder(), data, size, initial)

@@ -5,12 +5,12 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import Constant, graph_inputs, graph_replace, rewrite_graph
 
 from grbmix.inference.bayes.target_vector import split
 from grbmix.models.graph.pymc_model import mixture_model
+from grbmix.models.graph.pytensor_internals import numba_function
 from grbmix.models.parameters import Units
 from grbmix.models.priors import Priors
 from grbmix.models.spec import Family, Model
@@ -36,4 +36,4 @@ def log_posterior(family: Family, d: int, noisy: bool) -> Callable:
         logp, include=["canonicalize", "stabilize", "local_remove_check_parameter"]
     )
     outputs: Any = [logp, pt.grad(logp, vector)]
-    return pytensor.function([vector, numbers, blocks, variances], outputs, mode="NUMBA").vm.jit_fn
+    return numba_function([vector, numbers, blocks, variances], outputs)

@@ -14,11 +14,11 @@ import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
 from pytensor.graph import graph_inputs, graph_replace, node_rewriter, rewrite_graph
 from pytensor.graph.rewriting.basic import in2out
-from pytensor.link.vm import VMLinker
 
 from grbmix.inference.threads import Threads
 from grbmix.models.coordinates import Space, as_point
 from grbmix.models.graph.pymc_model import Flat, mixture_model
+from grbmix.models.graph.pytensor_internals import input_names, numpy_function
 from grbmix.models.parameters import FACTOR, Units, pack, unpack
 from grbmix.models.spec import Family, Model
 
@@ -54,11 +54,7 @@ def _template(family: Family, d: int, noisy: bool) -> Any:
     outputs = rewrite_graph(
         [logp, *gradients], include=(), custom_rewrite=in2out(_broadcast_by_numpy)
     )
-    return pytensor.function(
-        [*model.value_vars, *data.values()],
-        outputs,
-        mode=pytensor.compile.Mode(VMLinker(use_cloop=False, c_thunks=False), "merge"),
-    )
+    return numpy_function([*model.value_vars, *data.values()], outputs)
 
 
 _local = threading.local()
@@ -104,7 +100,7 @@ def objective(
                 "rows": values[part],
                 "errors": None if errors is None else errors[part],
             }
-            names = [each.name for each in function.maker.inputs]
+            names = input_names(function)
             with np.errstate(all="ignore"):
                 loglik, *gradients = function(*(given[name] for name in names))
             by = dict(zip(names, gradients, strict=False))

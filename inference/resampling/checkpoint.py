@@ -7,16 +7,24 @@ import numpy as np
 
 from grbmix.inference.results import records
 from grbmix.models.checks import GrbmixError
+from grbmix.models.storage import locked, source_digest
+
+FITTING_CODE = source_digest("models/**/*.py", "inference/**/*.py")
 
 
 class Checkpoint:
     """NAME.json says which job this is. NAME.rows grows by a record for each replicate: its
-    number, its row of float64, and a checksum of both."""
+    number, its row of float64, and a checksum of both. Runs of one job may share them."""
 
     def __init__(self, folder: Path, name: str, identity: dict, width: int) -> None:
         self._type = np.dtype([("index", "<i8"), ("row", "<f8", (width,)), ("check", "<u8")])
-        self._rows, manifest = folder / f"{name}.rows", folder / f"{name}.json"
-        identity = records.plain(identity)
+        self._rows = folder / f"{name}.rows"
+        identity = records.plain(identity | {"fitting code": FITTING_CODE})
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder):
+            self._claim(folder / f"{name}.json", identity)
+
+    def _claim(self, manifest: Path, identity: dict) -> None:
         if manifest.exists():
             with records.reading(manifest, "checkpoint") as record:
                 changed = [key for key in identity if record["job"].get(key) != identity[key]]
@@ -30,7 +38,6 @@ class Checkpoint:
                 f"{self._rows} belongs to no known run: use another folder, or delete it"
             )
         else:
-            folder.mkdir(parents=True, exist_ok=True)
             records.write(manifest, "checkpoint", {"job": identity})
 
     def _checks(self, entries: np.ndarray) -> np.ndarray:
@@ -39,9 +46,9 @@ class Checkpoint:
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The numbers and rows of the sound records. A torn one at the end is cut off."""
-        with self._rows.open("ab") as file:
+        with locked(self._rows.parent), self._rows.open("ab") as file:
             file.truncate(file.tell() - file.tell() % self._type.itemsize)
-        entries = np.fromfile(self._rows, self._type)
+            entries = np.fromfile(self._rows, self._type)
         entries = entries[entries["check"] == self._checks(entries)]
         return entries["index"], entries["row"]
 
@@ -49,5 +56,5 @@ class Checkpoint:
         entries = np.zeros(len(indices), self._type)
         entries["index"], entries["row"] = indices, rows
         entries["check"] = self._checks(entries)
-        with self._rows.open("ab") as file:
+        with locked(self._rows.parent), self._rows.open("ab") as file:
             file.write(entries.tobytes())

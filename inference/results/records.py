@@ -1,8 +1,6 @@
 """Results as JSON: versioned, and written whole or not at all."""
 
 import json
-import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -16,6 +14,7 @@ import pandas as pd
 from grbmix.inference.sample import Landmarks, Provenance, Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.mixture import Mixture
+from grbmix.models.storage import replacing
 
 VERSION = 1
 _RELEASED_LANDMARKS = {
@@ -25,22 +24,6 @@ _RELEASED_LANDMARKS = {
     "reach": 20.0,
 }
 """Files saved by 0.1.0 record no landmarks: a column of this name implied them."""
-
-
-@contextmanager
-def replacing(path: str | PathLike) -> Iterator[Path]:
-    """A temporary path, which takes the place of `path` if the block succeeds."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise GrbmixError(f"cannot write {path}: its folder does not exist")
-    temporary = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
-    try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def plain(value: Any) -> Any:

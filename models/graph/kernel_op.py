@@ -9,8 +9,8 @@ import pytensor.tensor as pt
 from numba import types
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
+from grbmix.models.graph.pytensor_internals import callable_from_python, register_for_numba
 from grbmix.models.kernel.compiling import VERSION
 from grbmix.models.kernel.lanes import WIDTH
 from grbmix.models.kernel.symbol import SIGNATURE, kernel_symbol
@@ -77,9 +77,9 @@ def _caller(skewed: bool, noisy: bool) -> Callable[..., tuple[np.ndarray, ...]]:
         gradients = theta[:, WEIGHT, 0], theta[:, CENTRE], theta[:, FACTOR:], theta[:, SHAPE]
         return np.array(loglik), *gradients, np.array(theta[0, ETA, 0])
 
-    return numba_njit(kernel_loglik, final_function=True)
+    return callable_from_python(kernel_loglik)
 
 
-@register_funcify_and_cache_key(KernelLoglik)
+@register_for_numba(KernelLoglik)
 def _for_numba(op: KernelLoglik, **_: Any) -> tuple[Callable, str]:
     return _caller(op.skewed, op.noisy), f"grbmix-{VERSION}-{op.skewed}-{op.noisy}"

@@ -1,6 +1,5 @@
 """How grbmix compiles with Numba, and where it keeps the result."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,21 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numba
-import platformdirs
 
 from grbmix.models.kernel.lanes import WIDTH
+from grbmix.models.kernel.numba_internals import NO_ALLOCATION
+from grbmix.models.storage import cache_folder, source_digest
 
-
-def _source_digest() -> str:
-    """Changes with any compiled source. Numba alone misses changes to a function's callees."""
-    root = Path(__file__).parents[2]
-    patterns = "models/**/*.py", "inference/maximum/*.py", "inference/bayes/target*.py"
-    paths = sorted(path for pattern in patterns for path in root.glob(pattern))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
-
-
-VERSION = f"{_source_digest()}-{WIDTH}"
-CACHE = Path(os.environ.get("GRBMIX_CACHE") or platformdirs.user_cache_path("grbmix"))
+_SOURCES = "models/**/*.py", "inference/maximum/**/*.py", "inference/bayes/target*.py"
+VERSION = f"{source_digest(*_SOURCES)}-{WIDTH}"
+"""Changes with any compiled source. Numba alone misses changes to a function's callees."""
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -35,7 +27,7 @@ _OPTIONS: dict[str, Any] = {
 def _our_cache() -> Iterator[bool]:
     """Point Numba at our folder, and say whether it can be written."""
     users_choice = numba.config.CACHE_DIR
-    folder = Path(users_choice or CACHE) / "compiled" / VERSION
+    folder = Path(users_choice or cache_folder()) / "compiled" / VERSION
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     numba.config.CACHE_DIR = str(folder)
@@ -65,9 +57,11 @@ def allocating[F: Callable[..., Any]](function: F) -> F:
 
 def internal[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only compiled code calls, and that allocates nothing."""
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, **NO_ALLOCATION, **_OPTIONS)(function)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile part of a hot loop into the loop."""
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **NO_ALLOCATION, **_OPTIONS)(
+        function
+    )

@@ -10,9 +10,10 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model
 from numba.extending import type_callable as typing_of
+
+from grbmix.models.kernel.numba_internals import get_or_insert_function, unpack_tuple
 
 
 def _register_width() -> int:
@@ -65,7 +66,7 @@ def _widen(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 def _call(builder: Any, name: str, returns: ir.Type, *values: Any, **options: Any) -> Any:
     kind = ir.FunctionType(returns, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    function = get_or_insert_function(builder.module, kind, name)
     return builder.call(function, values, **options)
 
 
@@ -101,7 +102,7 @@ def _primitive(signature: Any, emit: Callable[..., Any]) -> Any:
         packed = types.StarArgTuple.from_types(arguments)
 
         def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            parts = cgutils.unpack_tuple(builder, values[0])
+            parts = unpack_tuple(builder, values[0])
             return _lowering(emit)(context, builder, signature(*arguments), parts)
 
         return signature(packed), lower

@@ -63,7 +63,7 @@ def test_ctrl_c_ends_a_long_run_that_shows_progress(line, task):
     assert "interrupted" in err and "Traceback" not in err
 
 
-def test_the_wheel_holds_everything_and_runs_outside_the_checkout(tmp_path):
+def test_a_clone_without_links_imports_and_its_wheel_holds_everything(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     junk = shutil.ignore_patterns("__pycache__", ".*")
     for folder in "grbmix", "models", "inference":
@@ -71,12 +71,16 @@ def test_the_wheel_holds_everything_and_runs_outside_the_checkout(tmp_path):
     for name in "pyproject.toml", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)
     expected = {
-        (Path(folder) / name).relative_to(source).as_posix()
-        for folder, _, names in os.walk(source / "grbmix", followlinks=True)
-        for name in names
+        "grbmix/" + path.relative_to(source).as_posix().removeprefix("grbmix/")
+        for path in source.glob("*/**/*")
+        if path.is_file() and path.name not in ("models", "inference")
     }
-    for link in "models", "inference":  # A build must not depend on them.
+    for link in "models", "inference":  # What Git makes of a link where it cannot make one.
         (source / "grbmix" / link).unlink()
+        (source / "grbmix" / link).write_text(f"../{link}")
+    code = "import grbmix.models.spec as s, grbmix.inference.sample; print(s.__file__)"
+    clone = python("-c", code, cwd=source, env=os.environ | {"PYTHONPATH": str(source)})
+    assert Path(clone.stdout.strip()) == source / "models" / "spec.py"
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
     with zipfile.ZipFile(*tmp_path.glob("*.whl")) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
@@ -90,3 +94,11 @@ def test_the_wheel_holds_everything_and_runs_outside_the_checkout(tmp_path):
     done = python("-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
     rows, files = json.loads(done.stdout)
     assert rows == 1954 and all(Path(file).is_relative_to(site) for file in files)
+
+
+def test_an_output_that_lacks_greek_gets_ascii_and_the_report(tmp_path):
+    line = "-m grbmix compare batse --families T --components 1 2 --method em --out"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = python(*line.split(), tmp_path, env=environment, encoding="cp1252")
+    assert "dBIC" in done.stdout and "\\u" not in done.stdout
+    assert "ΔBIC" in (tmp_path / "report.html").read_text("utf-8")

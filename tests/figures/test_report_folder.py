@@ -3,6 +3,8 @@
 import re
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from html import unescape
 
@@ -12,14 +14,14 @@ import pytest
 
 import grbmix
 from grbmix.inference.results.classifier import Classification
-from grbmix.report import writing
+from grbmix.report import staging, writing
 from grbmix.report.folder import check
 from grbmix.reproduction.catalogue_run import VARIANTS, CatalogueRun
 from grbmix.reproduction.published import MOCK_SIZE, PUBLISHED
 
 
 def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
@@ -138,6 +140,24 @@ def test_a_failure_changes_nothing(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         grbmix.write_report(classified(t90=99), tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_two_reports_at_once_leave_one_of_them_whole(tmp_path, monkeypatch):
+    results, move = [classified(t90=0.1), classified(t90=99)], staging.shutil.move
+
+    def slow_for_one(source, target):
+        """Unless they take turns, one report's first file lands last, and its page first."""
+        if source.name == "classes.csv" and "short" in source.read_text().splitlines()[1]:
+            time.sleep(0.5)
+        elif source.name == "report.html" and "class: long" in source.read_text("utf-8"):
+            time.sleep(1)
+        return move(source, target)
+
+    monkeypatch.setattr(staging.shutil, "move", slow_for_one)
+    with ThreadPoolExecutor() as pool:
+        (page,) = set(pool.map(lambda result: grbmix.write_report(result, tmp_path), results))
+    (kind,) = pd.read_csv(tmp_path / "tables/classes.csv")["class"]
+    assert f"class: {kind}" in verdict_of(page)
 
 
 def test_check_refuses_a_file_in_the_way_and_makes_nothing(tmp_path):

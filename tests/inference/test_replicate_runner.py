@@ -118,3 +118,14 @@ def test_a_checkpoint_of_another_run_is_refused(change, cause, tmp_path):
     grbmix.bootstrap(**study)
     with pytest.raises(grbmix.GrbmixError, match=f"other .*{cause}"):
         grbmix.bootstrap(**study | change)
+
+
+def test_a_checkpoint_of_other_fitting_code_is_refused_and_kept(tmp_path, monkeypatch):
+    study = {"bursts": np.sin(np.arange(40.0)), "models": ["1N"], "replicates": 2, "out": tmp_path}
+    grbmix.bootstrap(**study)
+    rows = tmp_path / "checkpoints" / "bootstrap.rows"
+    before = rows.read_bytes()
+    monkeypatch.setattr("grbmix.inference.resampling.checkpoint.FITTING_CODE", "newer")
+    with pytest.raises(grbmix.GrbmixError, match="other fitting code"):
+        grbmix.bootstrap(**study)
+    assert rows.read_bytes() == before

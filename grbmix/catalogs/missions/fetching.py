@@ -1,14 +1,12 @@
 """Download the current Swift and Fermi catalogues into the user's cache."""
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import platformdirs
 
 from grbmix.catalogs.missions import swift
 from grbmix.catalogs.options import as_choice
 from grbmix.models.checks import GrbmixError
+from grbmix.models.storage import cache_folder, replacing
 
 SITES = {
     "swift": "https://swift.gsfc.nasa.gov/results/batgrbcat/summary_cflux",
@@ -26,8 +24,7 @@ _LEAST_SHARE = 0.98
 def location(name: str) -> Path:
     """The folder of the cache that holds a catalogue's files."""
     as_choice("the catalogue to fetch", name, SITES)
-    cache = os.environ.get("GRBMIX_CACHE") or platformdirs.user_cache_path("grbmix")
-    return Path(cache).expanduser() / "catalogues" / name
+    return cache_folder() / "catalogues" / name
 
 
 def is_cached(name: str) -> bool:
@@ -59,7 +56,8 @@ def fetch(name: str, *, mirror: str | None = None) -> Path:
                 f"put {', '.join(urls)} in {folder}"
             ) from error
         for path in staging.iterdir():
-            path.replace(folder / path.name)
+            with replacing(folder / path.name) as new:
+                path.replace(new)
     return folder
 
 

@@ -1,0 +1,51 @@
+"""All that grbmix uses of Numba beyond its published interface."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from numba.core import caching, cgutils, event
+
+from grbmix.models import notices
+from grbmix.models.interrupts import uninterrupted
+
+NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
+"""The option that leaves out reference counting."""
+
+get_or_insert_function, unpack_tuple = cgutils.get_or_insert_function, cgutils.unpack_tuple
+
+_load = caching.Cache.load_overload
+
+
+def _load_or_forget(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba raises if a cached file is damaged. Here it counts as absent, and is compiled again."""
+    with uninterrupted():  # The first load also fills Numba's registries.
+        try:
+            return _load(cache, signature, context)
+        except Exception:  # Unpickling damaged bytes can raise anything.
+            try:
+                cache.flush()
+            except OSError:
+                cache.disable()
+            return None
+
+
+class _Compiling(event.Listener):
+    """Passes on when our functions or PyTensor's compile. Numba's lock lets one thread in."""
+
+    def __init__(self) -> None:
+        self.nested: list[ExitStack] = []
+
+    def on_start(self, started: Any) -> None:
+        self.nested.append(ExitStack())
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.partition(".")[0] in ("grbmix", "pytensor"):
+            self.nested[-1].enter_context(notices.compiling())
+
+    def on_end(self, ended: Any) -> None:
+        if self.nested:
+            self.nested.pop().close()
+
+
+# On the class, so that it also mends PyTensor's cache, from which posteriors are compiled.
+caching.Cache.load_overload = _load_or_forget
+event.register("numba:compile", _Compiling())
