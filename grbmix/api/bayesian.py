@@ -5,6 +5,7 @@ from typing import Any
 
 from grbmix.api.maximum_likelihood import fit
 from grbmix.api.progress import showing
+from grbmix.catalogs.loading import load
 from grbmix.inference.bayes.chains import DRAWS, RIVAL_GAP, sample_posterior
 from grbmix.inference.bayes.nuts import Run
 from grbmix.inference.bayes.posterior import Posterior
@@ -32,6 +33,7 @@ def posterior(
     target_accept: float = 0.8,
     workers: int | None = None,
     progress: bool | None = None,
+    **reading: Any,
 ) -> Posterior:
     """Sample a model's posterior by NUTS, and undo label switching.
 
@@ -39,6 +41,7 @@ def posterior(
     diagnostics ask for it. Chains begin around the maximum-likelihood fit and any close rival, or
     around `starts`. `log_likelihood` says whether `idata` holds the pointwise array; by default it
     does up to 50 million draws × rows. `predictive` calls `Posterior.add_predictive`.
+    `reading` takes the options of `load`.
     """
     tails(probability)
     if not (priors is None or isinstance(priors, Priors)):
@@ -52,6 +55,7 @@ def posterior(
         target_accept,
         Threads(workers).workers,
     )
+    bursts = load(bursts, **reading)
     best = fit(
         bursts, model, method="em", errors=errors, seed=seed, workers=workers, progress=progress
     )

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from grbmix.catalogs.loading import load
+from grbmix.catalogs.matching import in_order, load_like
 from grbmix.catalogs.uncertainty import log_errors
 from grbmix.inference.results import records
 from grbmix.inference.results.classifier import Classifier
@@ -19,6 +20,7 @@ from grbmix.inference.results.fit import load_fit
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.interrupts import whole_imports
+from grbmix.tables.units import factor
 
 BUNDLED = ("batse", "swift", "fermi")
 
@@ -57,6 +59,19 @@ def load_classifier(model: Any) -> Classifier:
     return Classifier.of(model)
 
 
+def _in_seconds(time: Any, beside: Any = None) -> Any:
+    """A Quantity, or a list of them, as plain seconds. Other values are seconds already."""
+    if isinstance(time, list | tuple):
+        return [_in_seconds(each, beside) for each in time]
+    if (unit := getattr(time, "unit", None)) is None:
+        if time is not None and getattr(beside, "unit", None) is not None:
+            raise GrbmixError("t90 has a unit, so t90_err needs one too")
+        return time
+    if (seconds := factor(str(unit), "s")) is None:
+        raise GrbmixError(f"a duration cannot be in {str(unit)!r}: give a unit of time")
+    return np.asarray(time) * seconds
+
+
 def _typed_bursts(t90: Any, hr: Any, t90_err: Any, hr_err: Any) -> Sample:
     if hr is None and hr_err is not None:
         raise GrbmixError("hr_err was given without hr")
@@ -87,12 +102,14 @@ def classify(
     t90_err: ArrayLike | None = None,
     hr_err: ArrayLike | None = None,
     errors: bool = True,
+    **reading: Any,
 ) -> pd.DataFrame:
     """Each burst's likeliest class and its probability of each, with intervals from a posterior.
 
     `model` is anything that `load_classifier` takes. Give `bursts` as anything that `load` takes
     (a bare array holds values as fitted), or give `t90` in seconds and, if it is known, `hr`.
     The bursts' own errors are taken into account unless `errors` is False.
+    A table is read as the model's own was, by column name; `reading` takes `load`'s options.
     """
     classifier = load_classifier(model)
     if (bursts is None) == (t90 is None) or (
@@ -100,9 +117,20 @@ def classify(
     ):
         raise GrbmixError("give either a table of bursts, or t90 with hr")
     if t90 is not None:
-        return classifier.classify(_typed_bursts(t90, hr, t90_err, hr_err), errors)
-    sample = load(bursts)
-    if isinstance(bursts, np.ndarray | list) and len(sample.columns) == len(classifier.labels):
+        if reading:
+            raise GrbmixError(f"{', '.join(reading)} applies to a table, not to t90 and hr")
+        typed = _typed_bursts(_in_seconds(t90), hr, _in_seconds(t90_err, t90), hr_err)
+        return classifier.classify(in_order(typed, classifier.labels), errors)
+    is_bare = isinstance(bursts, np.ndarray | list | tuple) and not getattr(
+        getattr(bursts, "dtype", None), "names", None
+    )
+    if is_bare and hasattr(bursts, "unit"):
+        raise GrbmixError("a bare array holds values as fitted: give a Quantity as t90=")
+    if is_bare:
+        sample = load(bursts, **reading)
+    else:
+        sample = load_like(bursts, classifier.labels, classifier.hardness, **reading)
+    if is_bare and len(sample.columns) == len(classifier.labels):
         sample = replace(
             sample, columns=tuple(classifier.labels), logged=(False,) * len(sample.columns)
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from grbmix.api.progress import showing
-from grbmix.catalogs.loading import load
+from grbmix.catalogs.loading import load, load_taking
 from grbmix.inference.bayes.target_vector import free_variables, inside
 from grbmix.inference.maximum.protocol import kmeans_start, plain_steps
 from grbmix.inference.maximum.solve import fit_models
@@ -80,15 +80,17 @@ def compare(
     Without `components` or `models` the grid has 1 to 5 components, and grows while its largest
     number wins.
 
-    `bursts` is anything that `load` takes. `settings` are the fields of `Settings`: `method`,
+    `bursts` is anything that `load` takes, with its options. Other `settings` are the
+    fields of `Settings`: `method`,
     `protocol`, `errors`, `starts`, `max_iterations`, `max_shape` and `min_members`. The result
     depends on `seed`, but not on the number of `workers`.
     """
     chosen = choose_models(models, families, COMPONENTS if components is None else components)
     may_grow = models is None and components is None
+    sample = load_taking(bursts, settings)
     options = Settings(**settings)
     with showing(progress) as report:
-        grid = Comparison(load(bursts), {})
+        grid = Comparison(sample, {})
         while chosen:
             fits, unfitted = fit_models(grid.sample, chosen, options, seed, workers, report)
             grid = Comparison(grid.sample, grid.fits | fits, grid.unfitted | unfitted)

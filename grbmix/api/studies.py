@@ -13,7 +13,7 @@ from typing import Any
 
 from grbmix.api.maximum_likelihood import COMPONENTS, FAMILIES, choose_models, compare
 from grbmix.api.progress import showing
-from grbmix.catalogs.loading import load
+from grbmix.catalogs.loading import load, load_taking
 from grbmix.inference.problem import usable_errors
 from grbmix.inference.resampling.bootstrap import Bootstrap, refit
 from grbmix.inference.resampling.lr_test import LikelihoodRatioTest, likelihood_ratio_test
@@ -51,7 +51,7 @@ def _study(
 def _refit(
     bursts: Any, models: list[Model], replicates: int, seed: int, resample: bool, options: dict
 ) -> Bootstrap:
-    progress = options.get("progress")
+    bursts, progress = load_taking(bursts, options), options.get("progress")
     with _study(options, STARTS, replicates, seed) as (settings, runner):
         full: dict[str, Any] = asdict(settings) | {"starts": None}
         observed = compare(
@@ -149,5 +149,6 @@ def lr_test(
 ) -> LikelihoodRatioTest:
     """Test `null` against `alternative`; if they are not nested, each against the other."""
     models = Model.parse(null), Model.parse(alternative)
+    sample = load_taking(bursts, options)
     with _study(options, STARTS, replicates, seed) as (settings, runner):
-        return likelihood_ratio_test(load(bursts), *models, settings, replicates, seed, runner)
+        return likelihood_ratio_test(sample, *models, settings, replicates, seed, runner)

@@ -1,6 +1,9 @@
 """`load`: one call from any source to a stated, reproducible sample."""
 
+import inspect
 import os
+import threading
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -9,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from grbmix.catalogs import memory, rows
+from grbmix.catalogs.catalogue import Catalogue
 from grbmix.catalogs.landmarks import with_landmarks
+from grbmix.catalogs.missions import fetching
 from grbmix.catalogs.missions import recognition as missions
 from grbmix.catalogs.options import (
     FLUENCES,
@@ -22,9 +27,14 @@ from grbmix.catalogs.options import (
     as_choice,
     as_day,
     as_names,
+    as_units,
 )
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
+
+_ONE_AT_A_TIME = threading.RLock()
+"""pandas and Astropy swap the process's warning filters as they work, and threads that do so
+together can leave the wrong ones in place."""
 
 
 def load(
@@ -41,6 +51,8 @@ def load(
     until: date | str | None = None,
     exclude: Names | None = None,
     decimal: str | None = None,
+    header: Names | None = None,
+    units: Mapping[str, object] | None = None,
 ) -> Sample:
     """Read a sample, and record where it came from and which rows were left out.
 
@@ -70,6 +82,10 @@ def load(
         Names of rows to leave out.
     decimal
         "." or ",", for a table whose numbers do not show which it uses.
+    header
+        Names for all the columns of a file, in place of its own.
+    units
+        The unit of a duration or its error, as {"t90": "ms"}, in place of what the table says.
     """
     options = Options(
         columns=as_names(columns),
@@ -85,17 +101,37 @@ def load(
         until=as_day(until),
         exclude=as_names(exclude) or (),
         decimal=as_choice("decimal", decimal, (".", ",")),
+        header=as_names(header),
+        units=as_units(units),
     )
+    with _ONE_AT_A_TIME:
+        return _load(source, options)
+
+
+def load_taking(source: Any, keywords: dict[str, Any]) -> Sample:
+    """Load with those of `keywords` that are options of `load`, and take them out of it."""
+    names = [name for name in inspect.signature(load).parameters if name in keywords]
+    return load(source, **{name: keywords.pop(name) for name in names})
+
+
+def _read_named(name: str, options: Options) -> Catalogue:
+    if name == "batse":
+        return missions.read_bundled(options)
+    path = fetching.location(name) if fetching.is_cached(name) else fetching.fetch(name)
+    return replace(missions.read_path(path, options), source=name)
+
+
+def _load(source: Any, options: Options) -> Sample:
     if isinstance(source, Sample):
         if replace(options, exclude=()) != Options():
             raise GrbmixError("a Sample takes only exclude=: load its source again for the rest")
         return rows.without(source, options.exclude) if options.exclude else source
 
     if isinstance(source, str) and source.lower() in missions.CATALOGUES:
-        table = missions.read_named(source.lower(), options)
+        table = _read_named(source.lower(), options)
     elif isinstance(source, str | os.PathLike):
         table = missions.read_path(Path(source).expanduser(), options)
-    elif (in_memory := memory.as_table(source, options.decimal)) is not None:
+    elif (in_memory := memory.as_table(source, options)) is not None:
         table = missions.complete(in_memory, options)
     else:
         missions.refuse_hardness("an array", options)

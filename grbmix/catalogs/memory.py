@@ -8,35 +8,43 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.meanings import NAME_KEYS
 from grbmix.catalogs.options import Options
 from grbmix.catalogs.rows import to_sample
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import GrbmixError
-from grbmix.tables.files import from_astropy
-from grbmix.tables.headings import NAME_KEYS, key
-from grbmix.tables.table import Table, from_frame
+from grbmix.tables.files import renamed
+from grbmix.tables.frames import from_arrow, from_astropy, from_pandas
+from grbmix.tables.headings import headings, key
+from grbmix.tables.table import from_frame
 
 
-def as_table(source: Any, decimal: str | None) -> Table | None:
+def as_table(source: Any, options: Options) -> Catalogue | None:
     """The source as a table, if its columns have names."""
     if hasattr(source, "colnames"):
-        return Table(from_astropy(source), "Astropy table", decimal=decimal)
-    if isinstance(source, np.ndarray) and source.dtype.names:
+        table, kind = from_astropy(source), "Astropy table"
+    elif isinstance(source, np.ndarray) and source.dtype.names:
         from astropy.table import Table as AstropyTable
 
-        return Table(from_astropy(AstropyTable(source)), "array", decimal=decimal)
-    if not isinstance(source, pd.DataFrame | pd.Series | dict):
+        table, kind = from_astropy(AstropyTable(source)), "array"
+    elif isinstance(source, pd.DataFrame | pd.Series | dict):
+        try:
+            frame = pd.DataFrame(source)
+        except (TypeError, ValueError) as error:
+            raise GrbmixError(f"cannot make a table of this dict: {error}") from None
+        index = str(frame.index.name)
+        table, kind = from_pandas(frame, index if key(index) in NAME_KEYS else "row"), "DataFrame"
+        if isinstance(source, dict):
+            pairs = zip(headings(source), source.values(), strict=True)
+            units = {label: str(x.unit) for label, x in pairs if hasattr(x, "to_value")}
+            table = replace(table, units={**table.units, **units})
+    elif hasattr(source, "__arrow_c_stream__"):
+        table, kind = from_arrow(pa.table(source)), "Arrow table"
+    else:
         return None
-    try:
-        frame = pd.DataFrame(source)
-    except ValueError as error:
-        raise GrbmixError(f"cannot make a table of this dict: {error}") from None
-    data, index = from_frame(frame), frame.index
-    if not index.equals(pd.RangeIndex(len(index))) or index.name is not None:
-        label = str(index.name) if key(str(index.name)) in NAME_KEYS else "row"
-        if label not in data.column_names:
-            data = data.append_column(label, pa.array(index.to_flat_index().astype(str)))
-    return Table(data, "DataFrame", decimal=decimal)
+    table = renamed(table, options.header)
+    return Catalogue.of(replace(table, source=kind, decimal=options.decimal))
 
 
 def from_array(source: Any, options: Options) -> Sample:
@@ -65,5 +73,8 @@ def from_array(source: Any, options: Options) -> Sample:
     sample = Sample(values, pd.RangeIndex(rows), labels, (False,) * width, provenance=provenance)
     if options == Options():
         return sample
-    table = Table(from_frame(pd.DataFrame(values, columns=labels)), "array", provenance.checksum)
-    return to_sample(table, replace(options, log=options.log or False))
+    data = from_frame(pd.DataFrame(values, columns=labels))
+    unit = str(getattr(source, "unit", None) or "")
+    table = Catalogue(data, "array", provenance.checksum, units=dict.fromkeys(labels, unit))
+    options = replace(options, columns=options.columns or labels, log=options.log or False)
+    return to_sample(table, options)

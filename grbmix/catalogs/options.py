@@ -1,7 +1,7 @@
 """What a user can ask of `load`, checked once."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -52,6 +52,8 @@ class Options:
     until: date | None = None
     exclude: tuple[str, ...] = ()
     decimal: str | None = None
+    header: tuple[str, ...] | None = None
+    units: tuple[tuple[str, str], ...] = ()
 
 
 def band_name(band: Band) -> str:
@@ -64,6 +66,12 @@ def as_names(names: Names | None) -> tuple[str, ...] | None:
     if isinstance(names, str) or not isinstance(names, Iterable):
         return (str(names),)
     return tuple(str(name) for name in names)
+
+
+def as_units(units: Mapping[str, object] | None) -> tuple[tuple[str, str], ...]:
+    if not isinstance(units, Mapping | None):
+        raise GrbmixError(f'give units by column, as in {{"t90": "ms"}}, not as {units!r}')
+    return tuple((str(name), str(unit)) for name, unit in (units or {}).items())
 
 
 def as_band(band: str | Band | None) -> Band | None:

@@ -8,13 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grbmix.catalogs.columns import name_column, read_columns
+from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.choosing import name_column
+from grbmix.catalogs.columns import read_columns
 from grbmix.catalogs.options import Options
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
 from grbmix.tables.cells import MISSING_WORDS, all_differ, trimmed
-from grbmix.tables.headings import key
-from grbmix.tables.table import Table, numbered
+from grbmix.tables.headings import key, numbered
 
 _DATE_COLUMNS = ("trigger_time", "trig_time_utc", "date", "time", "utc", "mjd")
 _MJD_ZERO = pd.Timestamp("1858-11-17")
@@ -24,7 +25,7 @@ _SUMMARIES = ("total", "totals", "sum", "mean", "average", "median")
 _EXCLUDED = "excluded by name"
 
 
-def _names(table: Table) -> pd.Index:
+def _names(table: Catalogue) -> pd.Index:
     label = name_column(table)
     if label is None:
         return pd.RangeIndex(len(table))
@@ -37,7 +38,7 @@ def _names(table: Table) -> pd.Index:
     return pd.Index(names, copy=False)
 
 
-def _days(table: Table, names: pd.Index) -> pd.Series:
+def _days(table: Catalogue, names: pd.Index) -> pd.Series:
     """Each row's day in UTC, from a column of dates or MJDs, or a name like GRB080916C."""
     label = table.find(*_DATE_COLUMNS)
     aliases = table.text("name") if table.find("name") else pd.Series(names.astype(str))
@@ -64,7 +65,9 @@ def _days(table: Table, names: pd.Index) -> pd.Series:
     return times.dt.normalize().fillna(from_names)
 
 
-def _cut_dates(table: Table, names: pd.Index, options: Options, faults: np.ndarray) -> list[str]:
+def _cut_dates(
+    table: Catalogue, names: pd.Index, options: Options, faults: np.ndarray
+) -> list[str]:
     if not (options.since or options.until):
         return []
     days = _days(table, names)
@@ -80,17 +83,23 @@ def _cut_dates(table: Table, names: pd.Index, options: Options, faults: np.ndarr
 
 
 def _named(wanted: tuple[str, ...], *spellings: pd.Index) -> np.ndarray:
-    """Which rows bear one of these names. Case, spaces and a leading GRB do not matter."""
+    """Which rows bear one of these names. Failing that, case, spaces or GRB may differ."""
 
     def plain(names: pd.Index) -> pd.Index:
-        return names.astype(str).str.upper().str.replace(r"^(GRB|4B )|\s", "", regex=True)
+        return names.str.upper().str.replace(r"^(GRB|4B )|\s", "", regex=True)
 
-    targets = plain(pd.Index(wanted))
-    known = [plain(names) for names in spellings]
-    for name, target in zip(wanted, targets, strict=True):
-        if not any(target in names for names in known):
-            raise GrbmixError(f"cannot exclude {name}: no row has that name")
-    return np.any([names.isin(targets) for names in known], axis=0)
+    known = pd.Index(np.concatenate([names.astype(str) for names in spellings]), dtype="str")
+    asked = pd.Index(wanted)
+    inexact = asked[~asked.isin(known)]
+    found = known.isin(asked)
+    loose = plain(known) if len(inexact) else known
+    for name, target in zip(inexact, plain(inexact), strict=True):
+        alike = known[loose == target].unique()
+        if len(alike) != 1:
+            cause = f"it could be {' or '.join(alike)}" if len(alike) else "no row has that name"
+            raise GrbmixError(f"cannot exclude {name}: {cause}")
+        found |= loose == target
+    return found.reshape(len(spellings), -1).any(axis=0)
 
 
 def _dropped(rows: list[tuple[object, str]]) -> pd.DataFrame:
@@ -99,7 +108,7 @@ def _dropped(rows: list[tuple[object, str]]) -> pd.DataFrame:
     return pd.DataFrame({"name": names, "reason": reasons}, copy=False)
 
 
-def _screen(table: Table, options: Options, faults: np.ndarray) -> tuple[pd.Index, list[str]]:
+def _screen(table: Catalogue, options: Options, faults: np.ndarray) -> tuple[pd.Index, list[str]]:
     """Unique row names, and the cuts made. Rows that are cut get their reason in `faults`."""
     given = names = _names(table)
     if given.dtype == "str" and not all_differ(pa.chunked_array(pa.array(given))):
@@ -117,7 +126,7 @@ def _screen(table: Table, options: Options, faults: np.ndarray) -> tuple[pd.Inde
     return names, cuts
 
 
-def to_sample(table: Table, options: Options) -> Sample:
+def to_sample(table: Catalogue, options: Options) -> Sample:
     if not len(table):
         raise GrbmixError(f"{table.source} has no rows")
     whole_number("the number of rows", len(table), 1, MAX_ROWS)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import grbmix
 from grbmix.cli import output
-from grbmix.cli.source import add_source_arguments, load_source
+from grbmix.cli.source import add_source_arguments, source_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,10 +30,9 @@ def run(args: argparse.Namespace) -> None:
 
     classifier = grbmix.load_classifier(args.model)
     burst = {name: getattr(args, name) for name in ("t90", "hr", "t90_err", "hr_err")}
-    sample = load_source(args) if args.source else None
-    table = grbmix.classify(classifier, sample, **burst, errors=not args.no_errors).rename_axis(
-        "name"
-    )
+    options = burst | source_options(args)
+    table = grbmix.classify(classifier, args.source, errors=not args.no_errors, **options)
+    table = table.rename_axis("name")
     result = Classification(classifier, table)
     output.emit(
         args,

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from grbmix.cli.flags import names
 
@@ -11,8 +11,15 @@ if TYPE_CHECKING:
 
 _OPTIONS = (
     *("columns", "log", "error_columns", "hard_band", "soft_band", "fluence", "spectral_model"),
-    *("since", "until", "exclude", "decimal"),
+    *("since", "until", "exclude", "decimal", "header", "units"),
 )
+
+
+def _units(text: str) -> dict[str, str]:
+    pairs = [part.rpartition("=") for part in names(text)]
+    if not all(name and unit for name, _, unit in pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like T90=ms")
+    return {name: unit for name, _, unit in pairs}
 
 
 def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
@@ -42,12 +49,20 @@ def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False
     add("--until", metavar="YYYY-MM-DD", help="last day kept")
     add("--exclude", type=names, action="extend", metavar="A,B", help="rows to leave out, by name")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file is ambiguous")
+    add("--header", type=names, metavar="A,B,C", help="names for all the file's columns")
+    add("--units", type=_units, metavar="A=ms", help="a duration's unit, if the file is unclear")
+
+
+def source_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The given arguments as keywords for `load`, after a word on any download to come."""
+    from grbmix.catalogs.missions.fetching import SITES, is_cached
+
+    if (name := (args.source or "").lower()) in SITES and not is_cached(name):
+        print(f"Downloading the {name} catalogue, once...", file=sys.stderr)
+    return {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
 
 
 def load_source(args: argparse.Namespace) -> "Sample":
     from grbmix.catalogs.loading import load
-    from grbmix.catalogs.missions.fetching import SITES, is_cached
 
-    if (name := args.source.lower()) in SITES and not is_cached(name):
-        print(f"Downloading the {name} catalogue, once...", file=sys.stderr)
-    return load(args.source, **{option: getattr(args, option) for option in _OPTIONS})
+    return load(args.source, **source_options(args))

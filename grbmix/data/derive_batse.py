@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from grbmix.catalogs.catalogue import Catalogue, from_frame
 from grbmix.catalogs.missions import batse
 from grbmix.catalogs.options import Hardness
-from grbmix.tables.table import Table, from_frame
 
 
 def derive(path: Path) -> str:
     """Every burst, as CSV. A cell is blank where the catalogue has no value."""
-    sheet = Table(from_frame(pd.read_excel(path, "batsegrb")), path.name)
+    sheet = Catalogue(from_frame(pd.read_excel(path, "batsegrb")), path.name)
     table = batse.derive(sheet, Hardness())
     peaks = [f"flux_{ms}{part}" for ms in (64, 256, 1024) for part in ("", "_error")]
     measured = ["t90", "t90_error", "hr", "hr_error", *batse.FLUENCES, *peaks]

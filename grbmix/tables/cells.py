@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
 from itertools import chain
 
 import numpy as np
@@ -12,27 +14,91 @@ import pyarrow.compute as pc
 
 from grbmix.models.checks import GrbmixError
 
-MISSING_WORDS = frozenset({"", "n/a", "na", "nan", "null", "none", "-", "--", "---", "#n/a", "?"})
+MISSING_WORDS = frozenset(
+    {"", "n/a", "na", "nan", "null", "none", "#n/a", "?", "-", "--", "---", "–", "—", "...", "…"}
+)
 NULL_CODES = (-999.0, -9999.0, -99999.0)
 
-_MISSING = pa.array([case(word) for word in MISSING_WORDS for case in (str.lower, str.upper)])
+_MISSING = pa.array(
+    [case(word) for word in MISSING_WORDS for case in (str.lower, str.upper)] + ["NaN", "None"]
+)
 _NULL = pa.scalar(None, pa.string())
-_SPACES = " \u00a0\u202f'"
+_SPACES = " \u00a0\u2009\u202f'’"
+
+
+class Limit(IntEnum):
+    """What a cell's number says of the true value."""
+
+    NONE = 0
+    UPPER = 1
+    """The truth is below it, as in <0.1."""
+    LOWER = 2
+    ROUGH = 3
+    """An estimate, as in ~60."""
+
+
+_LIMITS = {
+    **dict.fromkeys(("<=", "<", "≤", "≲"), Limit.UPPER),
+    **dict.fromkeys((">=", ">", "≥", "≳"), Limit.LOWER),
+    **dict.fromkeys(("~", "∼", "≈"), Limit.ROUGH),
+}
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """A column's cells, each as it was written: 12.3, >360, 12.3 ± 0.4 or 12.3 +0.4 -0.2."""
+
+    value: np.ndarray
+    """(n,) NaN for blanks, null codes, infinities and other text. A limit has its number here."""
+    lower: np.ndarray
+    """(n,) the error below the value, on its scale; NaN where there is none."""
+    upper: np.ndarray
+    limit: np.ndarray
+    """(n,) of `Limit`."""
+    unit: str = ""
+
+    @classmethod
+    def plain(cls, value: np.ndarray) -> "Measurements":
+        unknown = np.broadcast_to(np.nan, value.shape)
+        return cls(value, unknown, unknown, np.zeros(len(value), np.int8))
+
+    @property
+    def exact(self) -> np.ndarray:
+        """The values, with NaN for limits and estimates."""
+        return np.where(self.limit, np.nan, self.value) if self.limit.any() else self.value
 
 
 def _grammar(decimal: str, thousands: str) -> str:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACES}][0-9]{{3}})+)"
-    return rf"[-+−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+−]?[0-9]+)?"
+    power = r"(?:(?:[eEdD]| ?[x×] ?10\^)[-+−]?[0-9]+)?"
+    return rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+){power}"
 
 
-_NUMBER = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+def _cell_grammar(size: str) -> str:
+    """A number with a limit's sign before it or errors after it. The groups are read by name."""
+    gap = r"[\s^_/,(]*"
+    return (
+        rf"(?P<sign>{'|'.join(_LIMITS)})?\s*(?P<value>[-+−]?{size})"
+        rf"(?:\s*(?:±|\+/?[-−])\s*(?P<both>{size})"
+        rf"|{gap}\+(?P<up>{size}){gap}[-−](?P<down>{size})\)?"
+        rf"|{gap}[-−](?P<down_first>{size}){gap}\+(?P<up_last>{size})\)?)?"
+    )
+
+
+_SIZE = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_CELL = {mark: _cell_grammar(size) for mark, size in _SIZE.items()}
+_NUMBER = {mark: re.sub(r"\(\?P<\w+>", "(?:", cell) for mark, cell in _CELL.items()}
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
-_LIMIT = re.compile(r"[<>~≤≥≈≲≳]")
+_LIMIT = re.compile("|".join(_LIMITS))
 
 
 def is_number(cell: str) -> bool:
-    """Whether the text is a number, with either decimal mark."""
+    """Whether the text is a number, with either decimal mark and any limit's sign or errors."""
     return _ANY_NUMBER.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING_WORDS and not is_number(cell)
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
@@ -73,18 +139,27 @@ def holds_numbers(column: pa.ChunkedArray) -> bool:
         text = trimmed(part)
         said = text.filter(pc.invert(pc.is_in(text, _MISSING)))[:200].to_pylist()
         if said:
-            return 2 * sum(is_number(x) or bool(_LIMIT.match(x)) for x in said) >= len(said)
+            return 2 * sum(map(is_number, said)) >= len(said)
     return False
 
 
-def numbers(table: pa.Table, label: str, decimal: str | None) -> np.ndarray:
-    """A column as floats: NaN for blanks, null codes, limits, infinities and other text."""
+def measurements(table: pa.Table, label: str, decimal: str | None) -> Measurements:
     column = table[label]
     if not is_text(column):
         values = column.to_numpy().astype(float, copy=False)
     elif decimal == "," or (values := _parse_plain(column)) is None:
         cells = as_text(column).rename(label)
-        values = _parse(cells, decimal or _decimal_mark(cells, table.columns))
+        return _parse(cells, decimal or _decimal_mark(cells, table.columns))
+    return Measurements.plain(_real(values))
+
+
+def limits(signs: pa.ChunkedArray | pa.Array) -> np.ndarray:
+    """The `Limit` that each cell's sign, such as <, stands for."""
+    kinds = np.array([*_LIMITS.values(), Limit.NONE], np.int8)
+    return kinds[pc.index_in(signs, pa.array(_LIMITS.keys(), signs.type)).fill_null(-1).to_numpy()]
+
+
+def _real(values: np.ndarray) -> np.ndarray:
     unreal = np.isinf(values)
     for code in NULL_CODES:
         unreal |= values == code
@@ -102,12 +177,32 @@ def _parse_plain(column: pa.ChunkedArray) -> np.ndarray | None:
     return None
 
 
-def _parse(cells: pd.Series, decimal: str) -> np.ndarray:
-    readable = cells.str.fullmatch(_NUMBER[decimal]).to_numpy()
-    cells = cells[readable].str.replace(rf"[^-+−0-9eE{decimal}]", "", regex=True)
-    values = np.full(len(readable), np.nan)
-    values[readable] = cells.str.replace(",", ".").str.replace("−", "-").astype("float64[pyarrow]")
-    return values
+def _floats(text: pa.Array, decimal: str) -> np.ndarray:
+    """Text that fits the grammar of a number, or is blank."""
+    text = pc.if_else(pc.equal(text, ""), _NULL, text)
+    if text.null_count < len(text):
+        text = pc.replace_substring_regex(text, r"[dD]|[x×] ?10\^", "e")
+        text = pc.replace_substring_regex(text, f"[^-+−0-9eE{decimal}]", "")
+        text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+    return _real(text.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _parse(cells: pd.Series, decimal: str) -> Measurements:
+    text = pa.chunked_array(pa.array(cells)).combine_chunks()
+    # Taking a cell apart is far slower than matching it, so only those that need it are.
+    bare = pc.match_substring_regex(text, f"^[-+−]?{_SIZE[decimal]}$")
+    value = _floats(pc.if_else(bare, text, ""), decimal).copy()
+    rows = np.flatnonzero(~bare.to_numpy(zero_copy_only=False))
+    found = pc.extract_regex(text.take(rows), f"^{_CELL[decimal]}$")
+
+    def group(*names: str) -> np.ndarray:
+        return np.fmax.reduce([_floats(pc.struct_field(found, x), decimal) for x in names])
+
+    lower, upper = np.full((2, len(text)), np.nan)
+    limit = np.zeros(len(text), np.int8)
+    value[rows], limit[rows] = group("value"), limits(pc.struct_field(found, "sign"))
+    lower[rows], upper[rows] = group("both", "down", "down_first"), group("both", "up", "up_last")
+    return Measurements(value, lower, upper, limit)
 
 
 def _needs(decimal: str, cells: pd.Series) -> pd.Series:
@@ -142,7 +237,7 @@ def _decimal_mark(cells: pd.Series, columns: Iterable[pa.ChunkedArray]) -> str:
 
 
 def why_unusable(label: str, column: pa.ChunkedArray, values: np.ndarray) -> np.ndarray:
-    """The reason against each of these cells, which are not numbers or are not positive."""
+    """The reason against each of these cells: no number (NaN), a limit (inf), or not positive."""
     text = trimmed(column).combine_chunks().dictionary_encode()
     kinds = text.indices.to_numpy()
     examples = np.empty(len(text.dictionary))
@@ -157,6 +252,6 @@ def _fault(text: str, value: float) -> str:
     is_code = re.split("[.,]", text)[0] in (f"{code:.0f}" for code in NULL_CODES)
     if is_code or text.lower() in MISSING_WORDS:
         return "is missing"
-    if _LIMIT.match(text):
+    if _LIMIT.match(text) or value == np.inf:
         return f"is {text}, a limit or an estimate"
     return f"is {text[:40]!r}, not a finite number"

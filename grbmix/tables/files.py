@@ -1,155 +1,138 @@
-"""Files as tables: unpack them, and hand each format to its reader."""
+"""Files as tables: tell the format from the contents, and hand it to its reader."""
 
-import bz2
-import gzip
 import hashlib
 import io
-import lzma
-import warnings
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from grbmix.models.checks import GrbmixError
-from grbmix.tables.headings import error_of, is_familiar, meaning
-from grbmix.tables.layout import LOOK_AHEAD, find_layout
-from grbmix.tables.table import Table, from_frame, headings, without_empty_rows
+from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
+from grbmix.tables.frames import from_arrow, from_astropy
+from grbmix.tables.headings import headings
+from grbmix.tables.latex import read_latex
+from grbmix.tables.layout import Hints
+from grbmix.tables.sheets import read_book
+from grbmix.tables.table import Table, without_empty_rows
 from grbmix.tables.text import read_text
+from grbmix.tables.unpacking import as_utf8, check_size, reading, unpack
 
-MAX_BYTES = 4 << 30
-
-# By signature, because browsers often unpack a .gz file and keep its name.
-_OPENERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b\x08": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7z": lzma.open,
+_ASTROPY_TEXT = {
+    "ecsv": rb"\A# %ECSV",
+    "tdat": rb"\A<HEADER>",
+    "mrt": rb"\A\s*Title:(?s:.*)\nByte-by-byte Description",
+    "cds": rb"Byte-by-byte Description",
+    # Keywords, then names and types between pipes, over rows that have none.
+    "ipac": rb"\A(?:\\.*\n|\s*\n)*(?:\|.*\|\s*\n){1,4} [^|\n]*(?:\n|\Z)",
 }
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-_ASTROPY_FORMATS = {
-    **dict.fromkeys((".fits", ".fit", ".fts"), "fits"),
-    **dict.fromkeys((".vot", ".votable", ".xml"), "votable"),
-    ".ecsv": "ascii.ecsv",
-    ".tdat": "ascii.tdat",
-}
-_SIGNATURES = {b"SIMPLE  =": ".fits", b"<?xml": ".xml", b"# %ECSV": ".ecsv", b"<HEADER>": ".tdat"}
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a reader raises on a damaged file into one line that names the file."""
-    try:
-        yield
-    except UnicodeDecodeError:
-        raise GrbmixError(f"cannot read {path.name}: it is not UTF-8 text; save it so") from None
-    except Exception as error:
-        cause = " ".join(str(error).split())[:300] or type(error).__name__
-        raise GrbmixError(f"cannot read {path.name}: {cause}") from error
-
-
-def unpack(path: Path) -> tuple[bytes, str, str]:
-    """A file's contents, their suffix, and the SHA-256 of the file as it is stored."""
-    _check_size(path.stat().st_size)
-    data, suffix = path.read_bytes(), path.suffix.lower()
-    checksum = hashlib.sha256(data).hexdigest()
-    if suffix in (".gz", ".bz2", ".xz"):
-        suffix = Path(path.stem).suffix.lower()
-    if opener := _OPENERS.get(data[:3]):
-        with opener(io.BytesIO(data)) as stream:
-            unpacked = io.BytesIO()
-            while chunk := stream.read(1 << 24):
-                unpacked.write(chunk)
-                _check_size(unpacked.tell())
-        return unpacked.getvalue(), suffix, checksum
-    if suffix == ".zip":
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
-        if len(members) != 1:
-            raise GrbmixError(f"it holds {len(members)} files: unpack it, and give the folder")
-        _check_size(members[0].file_size)
-        return archive.read(members[0]), Path(members[0].filename).suffix.lower(), checksum
-    return data, suffix, checksum
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise GrbmixError(f"it is over the limit of {MAX_BYTES:,} bytes")
+_LOOKED_AT = 1 << 16
+"""The bytes in which a format's mark is sought."""
 
 
 def joint_checksum(checksums: Iterable[str]) -> str:
-    """One SHA-256 for a catalogue in several files: that of their checksums, one after another."""
+    """One SHA-256 for a table in several files: that of their checksums, one after another."""
     return hashlib.sha256("".join(checksums).encode()).hexdigest()
 
 
-def read_table(path: Path, decimal: str | None = None) -> Table:
-    skipped: list[tuple[str, str]] = []
-    with reading(path), warnings.catch_warnings():
-        # Archives and spreadsheets bend their standards in ways that leave the numbers intact.
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("error", ".*multiple tables are present")
+def read_table(path: Path, hints: Hints | None = None) -> Table:
+    hints = hints or Hints()
+    with reading(path):
         data, suffix, checksum = unpack(path)
-        suffix = next((s for start, s in _SIGNATURES.items() if data.startswith(start)), suffix)
-        if suffix in _SPREADSHEETS:
-            cells = from_frame(_read_spreadsheet(data))
-        elif suffix in _ASTROPY_FORMATS:
-            cells = _read_with_astropy(data, _ASTROPY_FORMATS[suffix])
-        else:
-            cells, skipped = read_text(data, decimal)
-    return Table(without_empty_rows(cells), path.name, checksum, decimal, tuple(skipped))
+        table = _read(data, suffix, hints)
+        whole_number("the number of rows", len(table), 0, MAX_ROWS)
+    cells = without_empty_rows(table.data)
+    return replace(table, data=cells, source=path.name, checksum=checksum, decimal=hints.decimal)
 
 
-def _read_spreadsheet(data: bytes) -> pd.DataFrame:
-    """The one sheet that holds a table, or the one among several that holds bursts."""
-    sheets = pd.read_excel(
-        io.BytesIO(data), sheet_name=None, header=None, dtype=object, engine="calamine"
-    )
-    tables = {}
-    for name, sheet in sheets.items():
-        sheet = sheet.dropna(how="all").dropna(how="all", axis=1)
-        head = sheet.head(LOOK_AHEAD).fillna("").to_numpy()
-        rows = [[str(cell).strip() for cell in row] for row in head]
-        if rows and (layout := find_layout(rows)):
-            body = sheet.iloc[layout.start :].set_axis(layout.labels, axis=1)
-            tables[name] = body.reset_index(drop=True).infer_objects()
-    tables = {name: t for name, t in tables.items() if any(map(is_familiar, t))} or tables
-    if not tables:
-        raise GrbmixError("no sheet holds a table of numbers")
-    if len(tables) > 1:
+def _read(data: bytes, suffix: str, hints: Hints) -> Table:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_book(data, hints)
+    if data.startswith(b"SIMPLE  ="):
+        return renamed(_read_fits(data), hints.header)
+    if data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
+        return renamed(from_arrow(_read_arrow(data)), hints.header)
+    if b"<VOTABLE" in data[:_LOOKED_AT]:
+        return renamed(_read_votable(data), hints.header)
+    data = as_utf8(data)
+    start = data[:_LOOKED_AT]
+    if suffix == ".tex" or b"\\startdata" in start or b"\\begin{tabular}" in start:
+        return read_latex(data.decode(), hints)
+    if re.match(rb"(?i)\s*(<!doctype html|<html|<table|[\[{]\s*[\[{\"])", start):
+        raise GrbmixError("it is a web page or JSON: save the table as CSV")
+    for form, mark in _ASTROPY_TEXT.items():
+        if re.search(mark, start) or (suffix == f".{form}" and form in ("ecsv", "tdat")):
+            from astropy.io import ascii
+
+            found = ascii.read(data.decode().splitlines(), format=form, guess=False)
+            return renamed(from_astropy(found), hints.header)
+    return read_text(data, hints)
+
+
+def renamed(table: Table, header: tuple[str, ...] | None) -> Table:
+    """The table under other headings, if any are given."""
+    if header is None:
+        return table
+    if len(header) != len(table.labels):
         raise GrbmixError(
-            f"the sheets {', '.join(tables)} each hold a table: save the one you mean on its own"
+            f"the header given has {len(header)} names for {len(table.labels)} columns"
         )
-    return next(iter(tables.values()))
+    labels = dict(zip(table.labels, headings(header), strict=True))
+    units = {labels[label]: unit for label, unit in table.units.items() if label in labels}
+    return replace(table, data=table.data.rename_columns(list(labels.values())), units=units)
 
 
-def _read_with_astropy(data: bytes, form: str) -> pa.Table:
+def _only(tables: list[Any]) -> Any:
+    if len(tables) > 1:
+        raise GrbmixError(f"it holds {len(tables)} tables: save the one you mean on its own")
+    if not tables:
+        raise GrbmixError("it holds no table")
+    return tables[0]
+
+
+def _read_fits(data: bytes) -> Table:
+    from astropy.io import fits
     from astropy.table import Table as AstropyTable
 
-    source = data.decode("utf-8-sig").splitlines() if "ascii" in form else io.BytesIO(data)
-    return from_astropy(AstropyTable.read(source, format=form))
+    with fits.open(io.BytesIO(data)) as units:
+        unit = _only([x for x in units if isinstance(x, fits.BinTableHDU | fits.TableHDU)])
+        whole_number("the number of rows", unit.header["NAXIS2"], 0, MAX_ROWS)
+        return from_astropy(AstropyTable.read(unit, unit_parse_strict="silent"))
 
 
-def from_astropy(table: Any) -> pa.Table:
-    """The columns of an Astropy table that hold one value a row. A duration keeps its unit."""
-    columns = {}
-    for name, column in table.columns.items():
-        if hasattr(column, "isot"):
-            column = column.utc.isot
-        if not isinstance(column, np.ndarray) or column.ndim != 1:
-            continue
-        with_unit = f"{name} ({getattr(column, 'unit', None)})"
-        if (error_of(name) or meaning(name)) != (error_of(with_unit) or meaning(with_unit)):
-            name = with_unit
-        values = np.asarray(column)
-        if values.dtype.kind in "iuf":
-            values = values.astype(values.dtype.newbyteorder("="))
-        elif values.dtype.kind == "S":
-            values = np.strings.decode(values, errors="replace")
-        else:
-            values = values.astype(str)
-        columns[name] = pa.array(values, mask=np.ma.getmaskarray(column), from_pandas=True)
-    return pa.table(list(columns.values()), names=headings(columns))
+def _read_votable(data: bytes) -> Table:
+    from astropy.io import votable
+
+    # Astropy reserves memory for as many rows as a table claims.
+    for claimed in re.findall(rb'nrows="(\d+)"', data):
+        whole_number("the number of rows", int(claimed), 0, MAX_ROWS)
+    # Archives bend the standard in ways that leave the numbers intact.
+    tables = list(votable.parse(io.BytesIO(data), verify="ignore").iter_tables())
+    return from_astropy(_only(tables).to_table(use_names_over_ids=True))
+
+
+def _read_arrow(data: bytes) -> pa.Table:
+    """Parquet or Arrow's own format, a batch at a time, since either may be tightly packed."""
+    source = pa.BufferReader(data)
+    if data.startswith(b"PAR1"):
+        from pyarrow.parquet import ParquetFile
+
+        file = ParquetFile(source)
+        whole_number("the number of rows", file.metadata.num_rows, 0, MAX_ROWS)
+        check_size(8 * file.metadata.num_rows * file.metadata.num_columns)
+        schema, batches = file.schema_arrow, file.iter_batches()
+    elif data.startswith(b"ARROW1"):
+        file = pa.ipc.open_file(source)
+        schema, batches = file.schema, map(file.get_batch, range(file.num_record_batches))
+    else:
+        batches = pa.ipc.open_stream(source)
+        schema = batches.schema
+    kept, rows, size = [], 0, 0
+    for batch in batches:
+        rows, size = rows + len(batch), size + batch.nbytes
+        whole_number("the number of rows", rows, 0, MAX_ROWS)
+        check_size(size)
+        kept.append(batch)
+    return pa.Table.from_batches(kept, schema)

@@ -1,6 +1,6 @@
 """A table as it was read, before any row or column is chosen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +12,8 @@ from pandas.api.types import is_any_real_numeric_dtype
 
 from grbmix.models.checks import GrbmixError
 from grbmix.tables import cells
-from grbmix.tables.headings import error_of, key, meaning
+from grbmix.tables.cells import Measurements
+from grbmix.tables.headings import headings, key, parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,19 +21,16 @@ class Table:
     """Rows under unique text headings, with what is known of their origin."""
 
     data: pa.Table
-    source: str
+    source: str = ""
     checksum: str = ""
     decimal: str | None = None
     skipped: tuple[tuple[str, str], ...] = ()
     """Lines inside the file's table that are not rows: their text, and why."""
-    hardness: str = ""
-    """The definition of the column "hr", where it was derived."""
-    faults: np.ndarray | None = None
-    """(n,) why each row has no derived hardness; empty text where it has one."""
-    is_catalogue: bool = False
-    """Whether this is a mission's table, in which a row given twice is one burst."""
-    remarks: dict[str, np.ndarray] = field(default_factory=dict)
-    """For the sample's record, which counts them: what is true of some rows, and (n,) of which."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """The units that the source gives apart from the headings, by heading."""
+    preamble: str = ""
+    """The titles, comments and units above the rows."""
+    has_header: bool = True
 
     def __len__(self) -> int:
         return self.data.num_rows
@@ -44,11 +42,15 @@ class Table:
     @cached_property
     def _by_key(self) -> dict[str, str]:
         exact = {key(label): label for label in reversed(self.labels)}
-        without_units = {meaning(label).quantity: label for label in self.labels if "(" in label}
+        without_units = {
+            "".join(parts(label).words): label
+            for label in self.labels
+            if label.endswith((")", "]")) and not parts(label).base
+        }
         return without_units | exact
 
     @cached_property
-    def _parsed(self) -> dict[str, np.ndarray]:
+    def _parsed(self) -> dict[str, Measurements]:
         return {}
 
     def find(self, *names: str) -> str | None:
@@ -62,14 +64,20 @@ class Table:
         if missing := [name for name in names if not self.find(name)]:
             raise GrbmixError(f"{self.source} lacks {', '.join(missing)}, needed for {purpose}")
 
+    def measurements(self, label: str) -> Measurements:
+        """A column's values, with the errors and limits that its cells or its flags give."""
+        if label not in self._parsed:
+            found = cells.measurements(self.data, label, self.decimal)
+            limit = found.limit
+            for flags in filter(None, map(self.find, _limit_labels(label))):
+                limit = np.maximum(limit, cells.limits(cells.trimmed(self.data[flags])))
+            self._parsed[label] = replace(found, limit=limit, unit=self.units.get(label, ""))
+        return self._parsed[label]
+
     def numbers(self, name: str, default: float = np.nan) -> np.ndarray:
         """A column as floats, NaN where a cell is not one; `default` if there is no such column."""
         label = self._label(name)
-        if label is None:
-            return np.full(len(self), default)
-        if label not in self._parsed:
-            self._parsed[label] = cells.numbers(self.data, label, self.decimal)
-        return self._parsed[label]
+        return np.full(len(self), default) if label is None else self.measurements(label).exact
 
     def text(self, name: str) -> pd.Series:
         return cells.as_text(self.data[self._label(name)])
@@ -89,43 +97,17 @@ class Table:
         rows = rows[faults[rows] == ""]
         if len(rows):
             label = self._label(name) or name
-            faults[rows] = cells.why_unusable(label, self.data[label].take(rows), values[rows])
+            written = self.measurements(label)
+            values = np.where(written.limit[rows], np.inf, values[rows])
+            faults[rows] = cells.why_unusable(label, self.data[label].take(rows), values)
 
     def no_faults(self) -> np.ndarray:
         return np.array([""], dtype=object).repeat(len(self))
 
-    def with_hardness(
-        self, ratio: np.ndarray, relative_error: np.ndarray, faults: np.ndarray, definition: str
-    ) -> "Table":
-        """This table with a derived "hr" and "hr_error", in place of any that it had."""
-        faults[(faults == "") & ~(np.isfinite(ratio) & (ratio > 0))] = "the hardness is not finite"
-        ratio = np.where(faults == "", ratio, np.nan)
-        stale = [x for x in self.labels if (error_of(x) or meaning(x)).quantity == "hr"]
-        data = self.data.drop_columns(stale).append_column("hr", pa.array(ratio))
-        data = data.append_column("hr_error", pa.array(ratio * relative_error))
-        return replace(self, data=data, hardness=definition, faults=faults)
 
-
-def numbered(names: Iterable[str]) -> list[str]:
-    """Make names unique: the second "a" becomes "a (2)"."""
-    names = list(names)
-    taken = set(names)
-    counts: dict[str, int] = {}
-    for position, name in enumerate(names):
-        if name not in counts:
-            counts[name] = 1
-            continue
-        while names[position] in taken:
-            counts[name] += 1
-            names[position] = f"{name} ({counts[name]})"
-        taken.add(names[position])
-    return names
-
-
-def headings(labels: Iterable[object]) -> list[str]:
-    """Unique text headings. A blank one is named as pandas names it."""
-    texts = (" ".join(str(label).split()) for label in labels)
-    return numbered(text or f"Unnamed: {position}" for position, text in enumerate(texts))
+def _limit_labels(label: str) -> list[str]:
+    """Where journals and VizieR put a column's signs < and >."""
+    return [f"l_{label}", f"f_{label}", *(f"{label}_{end}" for end in ("lim", "limit", "flag"))]
 
 
 def from_frame(frame: pd.DataFrame) -> pa.Table:

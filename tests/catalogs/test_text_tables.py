@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from grbmix import GrbmixError, load
 from grbmix.catalogs import rows
-from grbmix.tables import files
+from grbmix.tables import unpacking
 
 CLEAN = "name,t90,hr\nA,0.25,5.5\nB,1234.5,2.125\nC,30,1.5\n"
 EXPECTED = np.log10([[0.25, 5.5], [1234.5, 2.125], [30, 1.5]])
@@ -96,13 +96,12 @@ def test_lines_that_are_not_bursts_are_listed(read, line):
         (CLEAN + "D,12\n", "'D,12' has 2 cells instead of 3"),
         (CLEAN.replace(",", " ") + "D 2\n", "fewer than 3 cells"),
         ("t90,hr\n1,5,2,5\n3,5,4,5\n", "no header with rows of numbers"),
-        (CLEAN.replace("B", '"B'), "'\"B,1234.5.* has 1 cells"),
+        (CLEAN.replace("B", '"B'), "'B,1234.5.* has 1 cells.*quotation mark"),
         ('t90,hr,note\n1,2,"faint\n3,4,bright\n', "never closed"),
         ("t90,hr21,hr32\n1,2,3\n", "any of hr21, hr32"),
         ("t90,t90,hr\n1,2,3\n", "t90 could be any of"),
         ("t90,fluence\n1,2\n", "lacks a hardness ratio"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        (CLEAN.replace("C", "é").encode("latin-1"), "not UTF-8"),
+        (CLEAN.encode("utf-16-le"), "neither text nor a known format"),
         (gzip.compress(CLEAN.encode())[:-9], "cannot read table.csv"),
     ],
 )
@@ -185,6 +184,6 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(rows, "MAX_ROWS", 2)
     with pytest.raises(GrbmixError, match="rows is 3, over the limit"):
         read(CLEAN)
-    monkeypatch.setattr(files, "MAX_BYTES", 1000)
+    monkeypatch.setattr(unpacking, "MAX_BYTES", 1000)
     with pytest.raises(GrbmixError, match="limit of 1,000 bytes"):
         read(gzip.compress(CLEAN.encode() * 100))

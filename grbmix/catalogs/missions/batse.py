@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from grbmix.catalogs.catalogue import Catalogue
 from grbmix.catalogs.missions.quantities import has_text, mjd, offering
 from grbmix.catalogs.options import Band, Hardness, band_name
 from grbmix.catalogs.uncertainty import in_quadrature
 from grbmix.models.checks import GrbmixError
-from grbmix.tables.files import joint_checksum, reading, unpack
-from grbmix.tables.table import Table, from_frame
+from grbmix.tables.files import joint_checksum
+from grbmix.tables.table import from_frame
+from grbmix.tables.unpacking import reading, unpack
 
 HARD_BAND: Band = (100, 300)
 SOFT_BAND: Band = (50, 100)
@@ -24,11 +26,11 @@ _DURATIONS = [f"{time}{part}" for time in ("t50", "t90") for part in ("", "_erro
 _MJD_OF_TJD_ZERO = 40_000
 
 
-def recognises(table: Table) -> bool:
+def recognises(table: Catalogue) -> bool:
     return bool(table.find("trigger_num", "fluence_2", "fluence_3"))
 
 
-def with_quantities(table: Table) -> Table:
+def with_quantities(table: Catalogue) -> Catalogue:
     """The fluence is the sum of the four channels', and the peak flux is in 50-300 keV."""
     values = np.array([table.numbers(name) for name in FLUENCES])
     return offering(
@@ -53,7 +55,9 @@ def _channels(band: Band) -> list[str]:
     return [f"fluence_{channel + 1}" for channel in range(low, high)]
 
 
-def _fluence(table: Table, names: list[str], faults: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fluence(
+    table: Catalogue, names: list[str], faults: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The sum of some channels, and its relative error."""
     total, error = np.zeros((2, len(faults)))
     for name in names:
@@ -64,7 +68,7 @@ def _fluence(table: Table, names: list[str], faults: np.ndarray) -> tuple[np.nda
     return total, error / total
 
 
-def derive(table: Table, hardness: Hardness) -> Table:
+def derive(table: Catalogue, hardness: Hardness) -> Catalogue:
     """Add the ratio of two bands' fluences, whose errors are taken as independent."""
     if hardness.fluence == "photon" or hardness.spectral_model not in (None, "best"):
         raise GrbmixError("BATSE's catalogue gives energy fluences only, with no spectral model")
@@ -104,7 +108,7 @@ def _basics(data: bytes) -> pd.DataFrame:
     return basic[["ra", "dec", "error_radius"]].assign(name=name, time=time)
 
 
-def read_team_tables(files: list[Path]) -> Table:
+def read_team_tables(files: list[Path]) -> Catalogue:
     """Join the duration table, every part of the flux table, and the basic table if any."""
     readers = {
         "duration_table": lambda data: _records(data, (7,), _DURATIONS),
@@ -124,7 +128,7 @@ def read_team_tables(files: list[Path]) -> Table:
         elif kind != "basic_table":
             raise GrbmixError(f"BATSE's own tables need {kind}.txt in the same folder")
     frame = pd.concat(tables, axis=1, sort=True).reset_index(names="trigger_num")
-    return Table(from_frame(frame), "BATSE team tables", joint_checksum(checksums))
+    return Catalogue(from_frame(frame), "BATSE team tables", joint_checksum(checksums))
 
 
 def _one_row_a_trigger(frame: pd.DataFrame, kind: str) -> pd.DataFrame:

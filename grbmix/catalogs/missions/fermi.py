@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from grbmix.catalogs.catalogue import Catalogue
 from grbmix.catalogs.missions.quantities import mjd, offering
 from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
 from grbmix.catalogs.options import Band, Hardness
 from grbmix.models.checks import GrbmixError
 from grbmix.tables.cells import MISSING_WORDS
-from grbmix.tables.table import Table
 
 HARD_BAND: Band = (50, 300)
 SOFT_BAND: Band = (10, 50)
@@ -20,13 +20,13 @@ _BREAK_SCALE = 0.3
 _ENERGY_RANGE = (1, 100_000)
 
 
-def recognises(table: Table) -> bool:
+def recognises(table: Catalogue) -> bool:
     marks = (_BEST, "fluence_batse", "flux_batse_1024", "trigger_name")
     fits = [column for model in MODELS for column in _needed(model)]
     return bool(table.find(*marks, *fits) or (table.find("trigger_time") and table.find("flux_64")))
 
 
-def with_quantities(table: Table) -> Table:
+def with_quantities(table: Catalogue) -> Catalogue:
     """Fluence and peak flux are in 10-1000 keV, and Epeak is the Comptonized model's."""
     sides = [table.numbers(f"flnc_comp_epeak_{side}_err") for side in ("pos", "neg")]
     return offering(
@@ -44,7 +44,7 @@ def _needed(model: str) -> list[str]:
     return [f"flnc_{model}_{name}" for name in MODELS[model].parameters if name != "brksc"]
 
 
-def _default_model(table: Table) -> str:
+def _default_model(table: Catalogue) -> str:
     """`DEFAULT_MODEL`, unless the table holds just one other model's fits."""
     present = [model for model in MODELS if all(map(table.find, _needed(model)))]
     if DEFAULT_MODEL in present or not present:
@@ -57,7 +57,7 @@ def _default_model(table: Table) -> str:
     return present[0]
 
 
-def _models(table: Table, choice: str, faults: np.ndarray) -> tuple[np.ndarray, str]:
+def _models(table: Catalogue, choice: str, faults: np.ndarray) -> tuple[np.ndarray, str]:
     """Each row's model, and how it was chosen."""
     if choice in MODELS:
         table.require(_needed(choice), "Fermi's hardness")
@@ -74,7 +74,7 @@ def _models(table: Table, choice: str, faults: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _fits(
-    table: Table, model: str, rows: np.ndarray, faults: np.ndarray
+    table: Catalogue, model: str, rows: np.ndarray, faults: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A model's parameters and their errors, (p, n). Faults are written for these `rows` only."""
     parameters, errors = [], []
@@ -90,7 +90,7 @@ def _fits(
     return np.array(parameters), np.array(errors)
 
 
-def derive(table: Table, hardness: Hardness) -> Table:
+def derive(table: Catalogue, hardness: Hardness) -> Catalogue:
     """Add the ratio of each burst's photon model integrated over two bands."""
     bands = hardness.bands(HARD_BAND, SOFT_BAND)
     if np.min(bands) < _ENERGY_RANGE[0] or np.max(bands) > _ENERGY_RANGE[1]:

@@ -4,7 +4,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from grbmix.catalogs.missions import swift
-from grbmix.catalogs.options import as_choice
+from grbmix.catalogs.missions.recognition import read_path
+from grbmix.catalogs.options import Options, as_choice
+from grbmix.catalogs.rows import to_sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.storage import cache_folder, replacing
 
@@ -70,13 +72,11 @@ def _cause(error: Exception) -> str:
 
 
 def _check(new: Path, old: Path) -> None:
-    from grbmix.catalogs.loading import load
-
-    sample = load(new)
+    sample = to_sample(read_path(new, Options()), Options())
     if not sample.provenance.hardness:
         raise GrbmixError("it is not the mission's catalogue")
     try:
-        before = len(load(old))
+        before = len(to_sample(read_path(old, Options()), Options()))
     except GrbmixError:
         return
     if len(sample) < _LEAST_SHARE * before:

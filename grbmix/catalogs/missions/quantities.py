@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from grbmix.catalogs.catalogue import Catalogue
 from grbmix.tables.cells import MISSING_WORDS
-from grbmix.tables.table import Table
 
 _MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")
 
 
-def offering(table: Table, **columns: np.ndarray) -> Table:
+def offering(table: Catalogue, **columns: np.ndarray) -> Catalogue:
     """The table with each of these columns that holds a value and that it does not have."""
     data = table.data
     for name, values in columns.items():
@@ -25,7 +25,7 @@ def offering(table: Table, **columns: np.ndarray) -> Table:
     return replace(table, data=data)
 
 
-def mjd(table: Table, name: str) -> np.ndarray:
+def mjd(table: Catalogue, name: str) -> np.ndarray:
     """A column of MJDs or of times in UTC, as MJDs."""
     label = table.find(name)
     if label is None or table.holds_numbers(label):
@@ -34,7 +34,7 @@ def mjd(table: Table, name: str) -> np.ndarray:
     return ((times - _MJD_ZERO) / pd.Timedelta(days=1)).to_numpy()
 
 
-def has_text(table: Table, name: str) -> np.ndarray:
+def has_text(table: Catalogue, name: str) -> np.ndarray:
     """1 where a column of comments has one, and 0 elsewhere."""
     if not table.find(name):
         return np.full(len(table), np.nan)

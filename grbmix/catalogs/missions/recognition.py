@@ -3,13 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from grbmix.catalogs.columns import holding
+from grbmix.catalogs.catalogue import Catalogue, read_catalogue
+from grbmix.catalogs.choosing import holding
+from grbmix.catalogs.meanings import meaning
 from grbmix.catalogs.missions import batse, fermi, swift
 from grbmix.catalogs.options import Hardness, Options
 from grbmix.models.checks import GrbmixError
-from grbmix.tables.files import read_table
-from grbmix.tables.headings import meaning
-from grbmix.tables.table import Table
 
 CATALOGUES = ("batse", "swift", "fermi")
 BUNDLED_BATSE = Path(__file__).parents[2] / "data" / "batse.csv"
@@ -27,7 +26,7 @@ def _fits_hardness(options: Options) -> bool:
     return options.columns is None or any(meaning(x).quantity == "hr" for x in options.columns)
 
 
-def complete(table: Table, options: Options) -> Table:
+def complete(table: Catalogue, options: Options) -> Catalogue:
     """Derive the hardness if this is a mission's table, and one is wanted that it does not have."""
     has_own = holding(table, "hr") and options.hardness == Hardness()
     for mission in (batse, fermi):
@@ -47,17 +46,12 @@ def complete(table: Table, options: Options) -> Table:
     return table
 
 
-def read_named(name: str, options: Options) -> Table:
-    if name == "batse":
-        table = replace(read_table(BUNDLED_BATSE), source=name)
-        return batse.derive(batse.with_quantities(table), options.hardness)
-    from grbmix.catalogs.missions import fetching
-
-    path = fetching.location(name) if fetching.is_cached(name) else fetching.fetch(name)
-    return replace(read_path(path, options), source=name)
+def read_bundled(options: Options) -> Catalogue:
+    table = replace(read_catalogue(BUNDLED_BATSE), source="batse")
+    return batse.derive(batse.with_quantities(table), options.hardness)
 
 
-def read_path(path: Path, options: Options) -> Table:
+def read_path(path: Path, options: Options) -> Catalogue:
     if not path.exists():
         raise GrbmixError(
             f"{path} is neither a file, a folder nor a catalogue ({', '.join(CATALOGUES)})"
@@ -69,7 +63,7 @@ def read_path(path: Path, options: Options) -> Table:
         return complete(batse.read_team_tables(parts), options)
     if swift.is_part(path) and (_fits_hardness(options) or "fluence" in (options.columns or ())):
         return swift.read(path, options)
-    table = read_table(path, options.decimal)
+    table = read_catalogue(path, options.decimal, options.header)
     if swift.is_part(path):
         table = replace(swift.with_quantities(swift.one_row_a_burst(table)), is_catalogue=True)
     return complete(table, options)
@@ -88,7 +82,7 @@ def _lacks_durations(path: Path) -> bool:
 
 def _holds_bursts(path: Path) -> bool:
     try:
-        table = complete(read_table(path), Options())
+        table = complete(read_catalogue(path), Options())
     except GrbmixError:
         return False
     return bool(holding(table, "t90") and holding(table, "hr"))

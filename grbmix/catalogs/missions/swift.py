@@ -8,15 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grbmix.catalogs.columns import holding
+from grbmix.catalogs.catalogue import Catalogue, read_catalogue
+from grbmix.catalogs.choosing import holding
 from grbmix.catalogs.missions.quantities import has_text, mjd, offering
 from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
 from grbmix.catalogs.options import Band, Options, band_name
 from grbmix.catalogs.uncertainty import in_quadrature
 from grbmix.models.checks import GrbmixError
 from grbmix.tables.cells import MISSING_WORDS, trimmed
-from grbmix.tables.files import joint_checksum, read_table
-from grbmix.tables.table import Table
+from grbmix.tables.files import joint_checksum
 
 HARD_BAND: Band = (50, 100)
 SOFT_BAND: Band = (25, 50)
@@ -59,11 +59,11 @@ def parts_in(folder: Path) -> list[Path]:
     return [p for place in places if place.is_dir() for p in sorted(place.iterdir()) if is_part(p)]
 
 
-def recognises(table: Table) -> bool:
+def recognises(table: Catalogue) -> bool:
     return bool(table.find("grbname") and (table.find("trig_id") or not holding(table, "t90")))
 
 
-def with_quantities(table: Table) -> Table:
+def with_quantities(table: Catalogue) -> Catalogue:
     """Those of the general table; `read` adds the fluence."""
     return offering(
         table,
@@ -90,7 +90,7 @@ def _locate(given: Path, needed: list[str]) -> dict[str, Path]:
     return found
 
 
-def one_row_a_burst(table: Table) -> Table:
+def one_row_a_burst(table: Catalogue) -> Catalogue:
     """Of a burst that triggered twice, such as GRB140716A-1 and -2, keep the last trigger."""
     if not table.find("grbname"):
         return table
@@ -105,7 +105,7 @@ def one_row_a_burst(table: Table) -> Table:
     return replace(table, data=table.data.take(kept), skipped=(*table.skipped, *skipped))
 
 
-def _aligned(table: Table, names: pa.ChunkedArray) -> Table:
+def _aligned(table: Catalogue, names: pa.ChunkedArray) -> Catalogue:
     """The rows of another table for these bursts: blank where it has none."""
     label = table.find("grbname") or table.labels[0]
     own = trimmed(table.data[label])
@@ -117,7 +117,7 @@ def _aligned(table: Table, names: pa.ChunkedArray) -> Table:
     return replace(table, data=table.data.take(pc.index_in(names, own.cast(names.type))))
 
 
-def _best_models(best: Table) -> np.ndarray:
+def _best_models(best: Catalogue) -> np.ndarray:
     models = pc.ascii_lower(trimmed(best.data[best.labels[-1]]))
     found = set(models.unique().to_pylist())
     if not found - MISSING_WORDS or found - MISSING_WORDS - {"pl", "cpl"}:
@@ -129,13 +129,13 @@ def _column(band: Band) -> str:
     return f"{band[0]:g}_{band[1]:g}kev"
 
 
-def _relative_error(table: Table, band: Band) -> np.ndarray:
+def _relative_error(table: Catalogue, band: Band) -> np.ndarray:
     name = _column(band)
     half_width = (table.numbers(f"{name}_hi") - table.numbers(f"{name}_low")) / 2
     return half_width / _SIGMAS_IN_90_PERCENT / table.numbers(name)
 
 
-def _fluence(table: Table) -> np.ndarray:
+def _fluence(table: Catalogue) -> np.ndarray:
     """(2, n): the fluence and its error, where the fit did not fail."""
     fluence = table.numbers(_column(FLUENCE_BAND))
     fluence = np.where((fluence > _PLAUSIBLE[0]) & (fluence < _PLAUSIBLE[1]), fluence, np.nan)
@@ -143,7 +143,7 @@ def _fluence(table: Table) -> np.ndarray:
         return np.array([fluence, fluence * _relative_error(table, FLUENCE_BAND)])
 
 
-def _power_law_error(table: Table, bands: tuple[Band, Band]) -> np.ndarray:
+def _power_law_error(table: Catalogue, bands: tuple[Band, Band]) -> np.ndarray:
     """The relative error of a power law's hardness, which its index alone decides.
 
     In a band around x = ln E, var(ln fluence) = a + b x + var(index) x². So three bands' errors
@@ -160,7 +160,7 @@ def _power_law_error(table: Table, bands: tuple[Band, Band]) -> np.ndarray:
 
 
 def _ratio(
-    table: Table, model: str, bands: tuple[Band, Band], rows: np.ndarray, faults: np.ndarray
+    table: Catalogue, model: str, bands: tuple[Band, Band], rows: np.ndarray, faults: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """One model's hardness and relative error in these `rows`, and their faults."""
     table.require(map(_column, bands), "Swift's hardness")
@@ -177,7 +177,7 @@ def _ratio(
         return (hard / soft)[rows], error[rows]
 
 
-def read(given: Path, options: Options) -> Table:
+def read(given: Path, options: Options) -> Catalogue:
     """The general table with a hardness, from one of the files and the others beside it."""
     hardness = options.hardness
     choice = options.hardness.spectral_model or "best"
@@ -189,7 +189,9 @@ def read(given: Path, options: Options) -> Table:
         raise GrbmixError(f"Swift has no band {band_name(unknown[0])}: choose among {known} keV")
 
     needed = list(FILES) if choice == "best" else [_GENERAL, _FLUENCES[choice]]
-    tables = {x: read_table(path, options.decimal) for x, path in _locate(given, needed).items()}
+    tables = {
+        x: read_catalogue(path, options.decimal) for x, path in _locate(given, needed).items()
+    }
     general = one_row_a_burst(tables[_GENERAL])
     general.require(["GRBname", "T90"], "Swift's durations")
     names = trimmed(general.data[general.find("GRBname")])

@@ -1,0 +1,45 @@
+"""A table on its way to a sample, with what a mission's reader has added to it."""
+
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from grbmix.catalogs.meanings import error_of, is_familiar, meaning
+from grbmix.tables.files import read_table
+from grbmix.tables.layout import Hints
+from grbmix.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue(Table):
+    hardness: str = ""
+    """The definition of the column "hr", where it was derived."""
+    faults: np.ndarray | None = None
+    """(n,) why each row has no derived hardness; empty text where it has one."""
+    is_catalogue: bool = False
+    """Whether this is a mission's table, in which a row given twice is one burst."""
+    remarks: dict[str, np.ndarray] = field(default_factory=dict)
+    """For the sample's record, which counts them: what is true of some rows, and (n,) of which."""
+
+    @classmethod
+    def of(cls, table: Table) -> "Catalogue":
+        return cls(**{each.name: getattr(table, each.name) for each in fields(table)})
+
+    def with_hardness(
+        self, ratio: np.ndarray, relative_error: np.ndarray, faults: np.ndarray, definition: str
+    ) -> "Catalogue":
+        """This table with a derived "hr" and "hr_error", in place of any that it had."""
+        faults[(faults == "") & ~(np.isfinite(ratio) & (ratio > 0))] = "the hardness is not finite"
+        ratio = np.where(faults == "", ratio, np.nan)
+        stale = [x for x in self.labels if (error_of(x) or meaning(x)).quantity == "hr"]
+        data = self.data.drop_columns(stale).append_column("hr", pa.array(ratio))
+        data = data.append_column("hr_error", pa.array(ratio * relative_error))
+        return replace(self, data=data, hardness=definition, faults=faults)
+
+
+def read_catalogue(
+    path: Path, decimal: str | None = None, header: tuple[str, ...] | None = None
+) -> Catalogue:
+    return Catalogue.of(read_table(path, Hints(decimal, header, is_familiar)))
