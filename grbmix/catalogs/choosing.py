@@ -130,7 +130,7 @@ def _keeps_books(table: Table, label: str) -> bool:
 
 
 def _check_header(table: Table, options: Options) -> None:
-    mentioned = re.search(r"(?i)t_?90|duration|hardness", table.preamble)
+    mentioned = re.search(r"(?i)t_?90|duration|hardness", f"{table.preamble} {table.skipped[:3]}")
     if not table.has_header and mentioned and options.log is None:
         raise GrbmixError(
             f"{table.source} mentions {mentioned[0]} above its rows, but no line there has a "

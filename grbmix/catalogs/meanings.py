@@ -59,7 +59,8 @@ def meaning(label: str) -> Meaning:
     """Read names such as "BAT T90 (15-150 keV) [ms]", "logHR" or "log10(T_90)"."""
     heading = parts(label)
     text = " ".join(heading.words)
-    brackets = tuple(x for x in heading.brackets if not _qualifies(x) and key(x) != "t90")
+    pieces = [piece.strip() for x in heading.brackets for piece in x.split(",")]
+    brackets = tuple(x for x in pieces if not _qualifies(x) and key(x) != "t90")
     other = Meaning("".join(heading.words) or label, heading.base, brackets, 0, text)
     if match := _T90.search(text):
         quantity, rest = "t90", f"{text[: match.start()]} {match[1]} {text[match.end() :]}".split()
@@ -88,6 +89,7 @@ def error_of(label: str) -> Meaning | None:
     return None if stem is None else meaning(stem)
 
 
+@lru_cache(maxsize=4096)
 def is_familiar(label: str) -> bool:
     """Whether a cell reads like a heading in a table of bursts."""
     return key(label) in NAME_KEYS or (meaning(label).is_burst and meaning(label).vagueness < 3)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -92,6 +93,7 @@ _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
 _LIMIT = re.compile("|".join(_LIMITS))
 
 
+@lru_cache(maxsize=2048)
 def is_number(cell: str) -> bool:
     """Whether the text is a number, with either decimal mark and any limit's sign or errors."""
     return _ANY_NUMBER.fullmatch(cell) is not None

@@ -26,7 +26,9 @@ _ASTROPY_TEXT = {
     "mrt": rb"\A\s*Title:(?s:.*)\nByte-by-byte Description",
     "cds": rb"Byte-by-byte Description",
     # Keywords, then names and types between pipes, over rows that have none.
-    "ipac": rb"\A(?:\\.*\n|\s*\n)*(?:\|.*\|\s*\n){1,4} [^|\n]*(?:\n|\Z)",
+    "ipac": rb"(?i)\A(?:\\.*\n|[ \t]*\n)*\|.*\|\s*\n"
+    rb"(?:(?:\|[- ]*(?:c|char|date|i|int|l|long|d|double|f|float|r|real)[- ]*)+\|\s*\n"
+    rb"(?:\|.*\|\s*\n){0,2})? [^|\n]*(?:\n|\Z)",
 }
 _LOOKED_AT = 1 << 16
 """The bytes in which a format's mark is sought."""
@@ -57,7 +59,9 @@ def _read(data: bytes, suffix: str, hints: Hints) -> Table:
     if b"<VOTABLE" in data[:_LOOKED_AT]:
         return renamed(_read_votable(data), hints.header)
     data = as_utf8(data)
-    start = data[:_LOOKED_AT]
+    if not data:
+        raise GrbmixError("it has no rows")
+    start = data[:_LOOKED_AT].replace(b"\r", b"\n")
     if suffix == ".tex" or b"\\startdata" in start or b"\\begin{tabular}" in start:
         return read_latex(data.decode(), hints)
     if re.match(rb"(?i)\s*(<!doctype html|<html|<table|[\[{]\s*[\[{\"])", start):

@@ -1,6 +1,7 @@
 """What a column's name says, whatever the table is about: words, brackets, logarithms, errors."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -40,7 +41,7 @@ class Heading:
 
 
 def words(label: str) -> list[str]:
-    return re.findall(r"[^\W_]+", label.casefold())
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", label).casefold())
 
 
 @lru_cache(maxsize=4096)

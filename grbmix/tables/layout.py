@@ -99,7 +99,7 @@ def _row_names(header: Row, data: list[Row]) -> bool:
 def find_layout(
     rows: list[Row],
     hints: Hints,
-    comments: Sequence[Row] = (),
+    comments: Sequence[tuple[int, Row]] = (),
     exact: bool = False,
     row_names: bool = False,
 ) -> Layout | None:
@@ -108,6 +108,7 @@ def find_layout(
     Titles may stand above the header, and units under it. A table without one takes its headings
     from the one of the `comments` above it that fits, or else x1, x2... With `exact`, as for cells
     parted by spaces, a header must be just as wide as the rows, or with `row_names` one narrower.
+    Each comment comes with the number of rows above it.
     """
     whole_number("the table's number of columns", max(map(len, rows)), 0, MAX_TABLE_COLUMNS)
 
@@ -149,11 +150,16 @@ def find_layout(
             candidates[at] = cells
     commented = {
         at: cells
-        for at, row in enumerate(comments)
+        for at, (place, row) in enumerate(comments)
+        if place <= first_data and (not place or familiar(row))
         if not _count_numbers(row) and (cells := placed(row)) and heads(cells)
         if (len(cells) == length or filled_width(cells) == width or familiar(cells))
         and not all(map(_is_bracketed, filter(is_word, cells)))
     }
+
+    def outranked(at: int) -> bool:
+        """Whether a row is the title above a commented header, or the units under one."""
+        return any(comments[x][0] > at or _are_units(rows[at]) for x in commented)
 
     header: Row | None = None
     start, under = 0, []
@@ -162,13 +168,15 @@ def find_layout(
     )
     if _counts_columns(rows[0]) and len(rows) > 1:
         header, start = rows[0], 1
-    elif best is not None and (familiar(rows[best]) or not commented or not _are_units(rows[best])):
+    elif best is not None and (familiar(rows[best]) or not outranked(best)):
         header, start = candidates[best], best + 1
+        under = [row for place, row in comments if place == start and _are_units(row)]
     elif commented:
         best = max(
-            commented, key=lambda at: (familiar(comments[at]), not _are_units(comments[at]), at)
+            commented, key=lambda at: (familiar(commented[at]), not _are_units(commented[at]), at)
         )
-        header, under = commented[best], list(comments[best + 1 : best + 3])
+        header, start = commented[best], comments[best][0]
+        under = [row for place, row in comments[best + 1 : best + 3] if place == start]
     elif (
         _count_words(rows[0])
         and not _count_numbers(rows[0])
@@ -186,9 +194,14 @@ def find_layout(
         header = list(hints.header)
     cells = header or [f"x{position + 1}" for position in range(length)]
     labels = headings((cells + [""] * length)[:length])
-    while header and start < len(rows) - 1 and is_annotation(rows[start], numeric):
-        under.append(rows[start])
-        start += 1
+    for at in range(start, len(rows) - 1 if header else 0):
+        row = rows[at]
+        with_gaps = exact and len(row) < width and not _count_numbers(row) and _are_units(row)
+        if with_gaps or is_annotation(row, numeric):
+            under.append(row)
+            start = at + 1
+        elif _count_numbers(row) or _count_words(row):
+            break
     found: dict[str, str] = {}
     for row in under:
         if (len(row) == width if exact else len(row) > 1) and is_annotation(row, numeric):

@@ -94,7 +94,7 @@ def read_book(data: bytes, hints: Hints) -> Table:
     tables = {}
     with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             _check_extent(sheet.height, sheet.width)
             if (table := _table(sheet.to_python(), hints)) is not None:
                 tables[name] = table

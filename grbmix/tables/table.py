@@ -68,10 +68,11 @@ class Table:
         """A column's values, with the errors and limits that its cells or its flags give."""
         if label not in self._parsed:
             found = cells.measurements(self.data, label, self.decimal)
-            limit = found.limit
             for flags in filter(None, map(self.find, _limit_labels(label))):
-                limit = np.maximum(limit, cells.limits(cells.trimmed(self.data[flags])))
-            self._parsed[label] = replace(found, limit=limit, unit=self.units.get(label, ""))
+                signs = cells.limits(cells.trimmed(self.data[flags]))
+                found = replace(found, limit=np.maximum(found.limit, signs))
+            unit = self.units.get(label)
+            self._parsed[label] = replace(found, unit=unit) if unit else found
         return self._parsed[label]
 
     def numbers(self, name: str, default: float = np.nan) -> np.ndarray:

@@ -32,7 +32,7 @@ _SEPARATORS = ("|", "\t", ";", ",", _SPACES, _ONE_COLUMN)
 _LARGE = 1 << 20
 """In bytes."""
 _COMMENT = re.compile(rb"\n[ \t]*#([^\r\n]*)")
-_RULE = re.compile(r"(?=.*[-=_]{2})[-=_+|:;,\s]+")
+_RULE = re.compile(r"(?=[-=_+|:;,\s]*$)(?=.*[-=_]{2}).+")
 
 
 @dataclass
@@ -42,8 +42,15 @@ class _Head:
     lines: list[str] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
     comments: list[str] = field(default_factory=list)
-    """Those above the first line, with spaces for the # so that their words keep their places."""
-    under_first: list[str] = field(default_factory=list)
+    """With spaces for the #, so that their words keep their places."""
+    places: list[int] = field(default_factory=list)
+    """For each comment, the number of lines above it."""
+
+    def above(self, position: int) -> list[str]:
+        """The lines and comments above a line, in their order."""
+        comments = [(at, 0, x) for at, x in zip(self.places, self.comments, strict=True)]
+        lines = [(at, 1, x) for at, x in enumerate(self.lines[:position])]
+        return [x for at, _, x in sorted(comments + lines, key=lambda x: x[:2]) if at <= position]
 
 
 class _Ragged(Exception):
@@ -70,10 +77,10 @@ def _head(data: bytes) -> _Head:
             head.starts.append(match.start())
             if len(head.lines) == LOOK_AHEAD or (len(head.lines) > 8 and match.end() > _LARGE):
                 break
-        elif len(head.lines) < 2:
-            comments = head.under_first if head.lines else head.comments
-            comments.append(bare)
-            del comments[:-200]
+        elif len(head.lines) < 8:
+            head.comments.append(bare)
+            head.places.append(len(head.lines))
+            del head.comments[:-200], head.places[:-200]
     return head
 
 
@@ -93,7 +100,8 @@ def _sniff(head: _Head, hints: Hints) -> tuple[str, Layout]:
             break
         # R quotes its row names. Bare ones before a comma could be the whole part of a number.
         row_names = separator in (_SPACES, "\t") or lines[-1].startswith('"')
-        if layout := find_layout(rows, hints, comments, exact, row_names):
+        placed = list(zip(head.places[-LOOK_AHEAD:], comments, strict=True))
+        if layout := find_layout(rows, hints, placed, exact, row_names):
             return separator, layout
     if len(lines) == 1:
         raise GrbmixError("it has no rows of numbers")
@@ -110,11 +118,7 @@ def read_text(data: bytes, hints: Hints) -> Table:
     if not head.lines:
         raise GrbmixError("it has no rows")
     separator, layout = _sniff(head, hints)
-    above = [
-        *head.comments,
-        *head.lines[: layout.start],
-        *(head.under_first if layout.start else ()),
-    ]
+    above = head.above(layout.start)
     units = layout.units
     if separator == _SPACES:
         units = spaced.aligned_units(above, layout.labels) | units

@@ -79,6 +79,12 @@ SAME = {
     },
     **{name: f"name,{name},HR\n{MS}" for name in ("T90 (50-300 keV) [ms]", "dur_msec", "T90 (MS)")},
     "rule under a commented header": "# name T90(ms) HR\n# ---- --- --\n" + SPACED_MS,
+    "title above a commented header": "My bursts\n#name,T90,HR\n" + SECONDS,
+    "commented units": "name,T90,HR\n#,ms,\n" + MS,
+    "IPAC with CR": "|name|   T90|    HR|\r|char|double|double|\r  A     0.25    5.5\r"
+    "  B     12.5  2.125\r  C       30    1.5\r",
+    "bare aligned unit": "name   T90   HR\n       ms\n" + SPACED_MS,
+    "units after a blank row": "name,T90,HR\n,,-\n,ms,\n" + MS,
     "bare rule": "# name T90(ms) HR\n---- --- --\n" + SPACED_MS,
     "aligned unit": "# name  T90   HR\n#       (ms)\n" + SPACED_MS,
     "closing pipes": "name|T90|HR\n" + SECONDS.replace(",", "|").replace("\n", "|\n"),
