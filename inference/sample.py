@@ -21,6 +21,8 @@ class Provenance:
     hardness: str = ""
     """The definition of the hardness ratio, where grbmix derived it."""
     cuts: tuple[str, ...] = ()
+    instrument: str = ""
+    """Such as "Swift/BAT", where the source is a mission's catalogue."""
 
 
 @dataclass(frozen=True)

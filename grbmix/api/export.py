@@ -1,4 +1,4 @@
-"""Tables as CSV and LaTeX, in which users' text stays text."""
+"""Tables as files, in which users' text stays text."""
 
 import csv
 import re
@@ -8,20 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from grbmix.api.latex import as_latex
 from grbmix.models.checks import GrbmixError
 from grbmix.models.storage import replacing
 
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # After a row's closing \\, these two would be read as its options.
-    "*": "{*}",
-    "\n": " ",
-}
+_ASTROPY = {".mrt": "write_mrt", ".fits": "write_fits", ".ecsv": "write_ecsv"}
 _FORMULA = re.compile(r"\s*[=+\-@\t\r]")
 
 
@@ -48,41 +39,27 @@ def as_csv(table: pd.DataFrame | pd.Series) -> str:
     return text
 
 
-def _for_latex(cell: Any) -> str:
-    if not isinstance(cell, float):
-        return str(cell).translate(str.maketrans(_LATEX))
-    if cell != cell:
-        return "--"
-    text = f"{cell:.2f}" if 100 <= abs(cell) < 1e9 else f"{cell:.4g}"
-    return (
-        "$" + re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", text).replace("inf", r"\infty") + "$"
-    )
-
-
-def as_latex(table: pd.DataFrame | pd.Series) -> str:
-    """A `tabular` that needs no package."""
-    frame = _flat(table)
-    layout = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in frame.dtypes)
-    header, *rows = (
-        " & ".join(map(_for_latex, row)) + r" \\"
-        for row in [frame.columns, *frame.itertuples(index=False)]
-    )
-    lines = [
-        rf"\begin{{tabular}}{{{layout}}}",
-        r"\hline",
-        header,
-        r"\hline",
-        *rows,
-        r"\hline",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
 def write_table(table: pd.DataFrame | pd.Series, path: str | PathLike) -> None:
-    """Write any of the results' tables as CSV or LaTeX, by the ending of `path`."""
-    writer = {".csv": as_csv, ".tex": as_latex}.get(Path(path).suffix.lower())
-    if writer is None:
-        raise GrbmixError(f"cannot tell the format of {path}: end it in .csv or .tex")
+    """Write any of the results' tables, in the format that the ending of `path` names.
+
+    ".tex" is rounded for print and ".mrt", the AAS journals' machine-readable table, to six digits.
+    ".csv", ".ecsv" and ".fits" keep every digit.
+    """
+    ending = Path(path).suffix.lower()
+    if ending not in (endings := [".csv", ".tex", *_ASTROPY]):
+        raise GrbmixError(f"cannot tell the format of {path}: end it in {', '.join(endings)}")
+    if not isinstance(table, pd.DataFrame | pd.Series):
+        raise GrbmixError(
+            f"cannot write a {type(table).__name__} as a table: give one of its tables, such as "
+            "fit.catalogue or grid.table"
+        )
     with replacing(path) as temporary:
-        temporary.write_text(writer(table), encoding="utf-8", newline="")
+        if ending in _ASTROPY:
+            from grbmix.api import astropy_formats
+
+            getattr(astropy_formats, _ASTROPY[ending])(_flat(table), table.attrs, temporary)
+        elif ending == ".tex":
+            text = as_latex(_flat(table), table.index.nlevels, table.attrs.get("units", {}))
+            temporary.write_text(text, encoding="ascii")
+        else:
+            temporary.write_text(as_csv(table), encoding="utf-8", newline="")

@@ -20,6 +20,7 @@ class Catalogue(Table):
     """(n,) why each row has no derived hardness; empty text where it has one."""
     is_catalogue: bool = False
     """Whether this is a mission's table, in which a row given twice is one burst."""
+    instrument: str = ""
     remarks: dict[str, np.ndarray] = field(default_factory=dict)
     """For the sample's record, which counts them: what is true of some rows, and (n,) of which."""
 

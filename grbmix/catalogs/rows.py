@@ -38,6 +38,13 @@ def _names(table: Catalogue) -> pd.Index:
     return pd.Index(names, copy=False)
 
 
+def _aliases(table: Catalogue) -> pd.Index | None:
+    """A mission's other name for each burst."""
+    labels = map(table.find, ("name", "trigger_name", "trig_id") if table.instrument else ())
+    others = [label for label in labels if label not in (None, name_column(table))]
+    return pd.Index(pd.array(trimmed(table.data[others[0]]), dtype="str")) if others else None
+
+
 def _days(table: Catalogue, names: pd.Index) -> pd.Series:
     """Each row's day in UTC, from a column of dates or MJDs, or a name like GRB080916C."""
     label = table.find(*_DATE_COLUMNS)
@@ -142,7 +149,7 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
     notes += [f"{count:,} of {keep.sum():,} {remark}" for remark, count in counts.items() if count]
     kept = slice(None) if keep.all() else keep
     values = np.column_stack([column.values[kept] for column in columns])
-    errors = None
+    aliases, errors = _aliases(table), None
     if any(column.errors is not None for column in columns):
         unknown = np.full(len(values), np.nan)
         errors = np.column_stack([unknown if c.errors is None else c.errors[kept] for c in columns])
@@ -158,7 +165,9 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
             checksum=table.checksum or hashlib.sha256(values.data).hexdigest(),
             hardness=table.hardness,
             cuts=(*cuts, *notes),
+            instrument=table.instrument,
         ),
+        aliases=None if aliases is None else aliases[kept],
     )
 
 
@@ -171,6 +180,7 @@ def without(sample: Sample, wanted: tuple[str, ...]) -> Sample:
         sample,
         values=sample.values[~out],
         names=sample.names[~out],
+        aliases=None if sample.aliases is None else sample.aliases[~out],
         errors=None if sample.errors is None else sample.errors[~out],
         dropped=pd.concat([sample.dropped, dropped], ignore_index=True),
         provenance=replace(sample.provenance, cuts=cuts),

@@ -92,5 +92,6 @@ def plot_bic(grid: Comparison, bands: "Bootstrap | None" = None, *, ax: Axes | N
     ax.set_ylim(min(low, -1.5), max(high, 12))
     for step in _TICKS[1:4]:
         ax.axhline(step, color=PALE, linewidth=0.8, zorder=0)
-    legend(ax, handles=handles, loc="best", ncols=2 if len(handles) > 3 else 1)
+    title = grid.sample.provenance.instrument
+    legend(ax, handles=handles, title=title, loc="best", ncols=2 if len(handles) > 3 else 1)
     return ax

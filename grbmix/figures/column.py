@@ -1,5 +1,6 @@
 """`Column`: one fitted column as an axis, in physical units."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,9 @@ class Column:
         near = values[(values >= max(least, first - reach)) & (values <= min(most, last + reach))]
         margin = 0.04 * np.ptp(near) or 1.0
         label = _BURST_LABELS.get(name) if sample.is_bursts and sample.logged[index] else None
+        bands = re.search(r"\(.*?\) keV", sample.provenance.hardness)
+        if label and name == "hr" and bands:
+            label += ("\n" if len(sample.columns) > 2 else ", ") + bands[0].replace("-", "–")
         return cls(
             index,
             label or literal(name),

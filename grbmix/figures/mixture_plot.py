@@ -15,6 +15,8 @@ from grbmix.figures.scene import Columns, Scene, size_for
 from grbmix.figures.style import GREY, INK, PALE, axes
 
 _BAND: dict[str, Any] = {"alpha": 0.28, "zorder": 2.5}
+ROWS_LABEL = "_rows"
+"""Marks the lines that are rows, with the columns' numbers, for a report to find."""
 
 
 def _middle_and_ends(scene: Scene, draws: np.ndarray) -> np.ndarray:
@@ -27,7 +29,8 @@ def draw_points(ax: Axes, x: Column, y: Column, values: np.ndarray, **style: Any
     across = x.physical(values[:, x.index])
     up = y.physical(values[:, y.index])
     many = len(values) > 3000 or ax.get_subplotspec() is None  # A corner plot's panels add up.
-    ax.plot(across, up, rasterized=many, **style)[0].set_linestyle("none")
+    label = f"{ROWS_LABEL} {x.index} {y.index}"
+    ax.plot(across, up, rasterized=many, label=label, **style)[0].set_linestyle("none")
 
 
 def draw_histogram(

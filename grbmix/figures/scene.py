@@ -60,6 +60,7 @@ class Scene:
             raise GrbmixError("a fit is drawn with its own rows: for others, give fit.mixture")
         fit = getattr(result, "fit", result)
         title = fit.name if fit is result else f"{fit.name} posterior"
+        title = ", ".join(filter(None, [fit.sample.provenance.instrument, title]))
         return cls(
             [fit.mixture] if fit is result else result.mixtures(_DRAWS),
             result.sample,

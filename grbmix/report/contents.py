@@ -1,9 +1,16 @@
-"""Which sections a list of results gets."""
+"""Which sections a list of results gets.
 
+Any result that is `Shown` gets a plain section. To give it figures, write a function that returns
+its `Section`s, and name it in `_SECTIONS`.
+"""
+
+import re
 from collections.abc import Callable
 from typing import Any
 
-from grbmix.inference.results.display import Block
+import pandas as pd
+
+from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.report import model_sections as models
@@ -28,11 +35,27 @@ _SECTIONS: dict[str, Callable[[Any], list[Section]]] = {
 }
 
 
+def plain_section(result: Shown) -> Section:
+    """What a result prints, with its `verdict`, `table` and `sample` if it has them."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(result).__name__).lower()
+    table = getattr(result, "table", None)
+    return Section(
+        result,
+        words.capitalize(),
+        getattr(result, "verdict", ""),
+        result.blocks(),
+        tables={words.replace(" ", "-"): table} if isinstance(table, pd.DataFrame) else {},
+        sample=getattr(result, "sample", None),
+    )
+
+
 def _of_result(result: Any) -> list[Section]:
     kind = type(result).__name__
-    if kind not in _SECTIONS:
-        raise GrbmixError(f"cannot report on a {kind}: give a Sample, {', '.join(_SECTIONS)}")
-    return _SECTIONS[kind](result)
+    if kind in _SECTIONS:
+        return _SECTIONS[kind](result)
+    if isinstance(result, Shown):
+        return [plain_section(result)]
+    raise GrbmixError(f"cannot report on a {kind}: give a Sample, {', '.join(_SECTIONS)}")
 
 
 def _of_samples(samples: list[Sample]) -> Section:

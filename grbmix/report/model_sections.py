@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from grbmix.figures.flow_plot import plot_flow
 from grbmix.figures.trace_plot import plot_trace
 from grbmix.inference.results.comparison import Comparison
+from grbmix.inference.results.display import Block
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.flow import MembershipFlow
 from grbmix.inference.results.influence import Sensitivity
@@ -30,6 +31,7 @@ def _fit(fit: Fit, title: str) -> Section:
         tables={f"parameters-{fit.name}": fit.parameters, f"memberships-{fit.name}": memberships},
         saved={"fit.json": fit},
         sample=fit.sample,
+        catalogue=fit.catalogue,
     )
 
 
@@ -40,12 +42,20 @@ def of_fit(fit: Fit) -> list[Section]:
     return [replace(section, verdict=str(section.blocks[1]), pictures=shown)]
 
 
+def _answer_first(block: Block) -> Block:
+    """The ranking with ΔBIC and its verdict ahead of the rest, where a phone shows them."""
+    if isinstance(block, str) or "ΔBIC" not in block:
+        return block
+    first = [name for name in ("ΔBIC", "±", "", "against") if name in block]
+    return block[[*first, *block.columns.drop(first)]]
+
+
 def of_comparison(grid: Comparison) -> list[Section]:
     ranking = Section(
         grid,
         "Models ranked by BIC",
         grid.verdict,
-        grid.blocks(),
+        [_answer_first(block) for block in grid.blocks()],
         [pictures.bic(grid)],
         tables={"ranking": grid.table},
         saved={"comparison.json": grid},
@@ -68,7 +78,7 @@ def of_sensitivity(found: Sensitivity) -> list[Section]:
     return [section]
 
 
-def _posterior(post: "Posterior", name: str) -> Section:
+def _posterior(post: "Posterior", name: str, listed: bool = True) -> Section:
     return Section(
         post,
         f"The posterior of {name}",
@@ -86,6 +96,7 @@ def _posterior(post: "Posterior", name: str) -> Section:
         },
         saved={f"posterior-{post.name}.nc": post},
         sample=post.sample,
+        catalogue=post.catalogue if listed else None,
     )
 
 
@@ -110,7 +121,8 @@ def of_posteriors(ranking: "PosteriorComparison") -> list[Section]:
         tables={"loo": ranking.table},
         sample=ranking.best.sample,
     )
-    return [section, *(_posterior(ranking[name], name) for name in ranking.table.index)]
+    names = ranking.table.index
+    return [section, *(_posterior(ranking[name], name, name == names[0]) for name in names)]
 
 
 def of_flow(flow: MembershipFlow) -> list[Section]:
@@ -133,4 +145,5 @@ def of_classification(found: "Classification") -> list[Section]:
     tally = ", ".join(f"{name} {count:,}" for name, count in counts.items())
     verdict = f"Likeliest classes of {len(found.table):,} rows: {tally}."
     verdict = verdict if len(found.table) > 1 else str(blocks[0])
-    return [Section(found, "Classification", verdict, blocks, tables={"classes": found.table})]
+    section = Section(found, "Classification", verdict, blocks, tables={"classes": found.table})
+    return [replace(section, catalogue=found.table if len(found.table) > 1 else None)]

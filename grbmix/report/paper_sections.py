@@ -82,6 +82,7 @@ def _catalogue(name: str, run: "CatalogueRun", tables: dict[str, pd.DataFrame]) 
         listings=listings,
         saved={f"{name}-maximum.json": run.maximum, f"{name}-paper.json": run.one_fit},
         sample=run.maximum.sample,
+        catalogue=run.maximum.best.catalogue,
     )
 
 

@@ -29,7 +29,8 @@ def mixture(result: Any, name: str = "mixture", lead: str = "") -> Picture:
     if result.errors is not None:
         caption += " The curves are deconvolved, so they are narrower than the measured points."
     draw = partial(plot_mixture, result)
-    return Picture(f"{name}-{result.name}", caption, draw, size_for(min(columns, MOST_COLUMNS)))
+    size = size_for(min(columns, MOST_COLUMNS))
+    return Picture(f"{name}-{result.name}", caption, draw, size, shows_rows=True)
 
 
 def memberships(result: Any) -> Picture:
@@ -38,6 +39,7 @@ def memberships(result: Any) -> Picture:
         f"The likeliest class of each row under {result.name}.",
         partial(plot_memberships, result),
         size_for(min(len(result.sample.columns), MOST_COLUMNS)),
+        shows_rows=True,
     )
 
 

@@ -19,6 +19,8 @@ class Picture:
     draw: Callable[..., Any]
     """Takes `ax=`."""
     size: tuple[float, float] = CHART
+    shows_rows: bool = False
+    """Whether its points are the rows of its section's catalogue."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,3 +39,5 @@ class Section:
     saved: dict[str, Any] = field(default_factory=dict)
     """Results that `save` themselves, by file name."""
     sample: Sample | None = None
+    catalogue: pd.DataFrame | None = None
+    """Listed on the page, to be searched and sorted."""

@@ -62,6 +62,10 @@ class Stage:
             )
         self.names.append(name)
         (self._aside / name).parent.mkdir(exist_ok=True)
+        return self.path(name)
+
+    def path(self, name: str) -> Path:
+        """Where a file that was added lies, until it is moved in."""
         return self._aside / name
 
     def move_in(self) -> None:

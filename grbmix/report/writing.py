@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from grbmix.api.export import write_table
 from grbmix.report.contents import sections_of
+from grbmix.report.explorer import panels
 from grbmix.report.folder import FIGURES, TABLES, check
-from grbmix.report.page import Written, render
+from grbmix.report.page import Image, Written, render
 from grbmix.report.section import Picture, Section
 from grbmix.report.staging import Stage, staged
 
@@ -20,16 +21,17 @@ _STYLE: Any = {"pdf.fonttype": 42, "text.usetex": False}
 """Journals want TrueType fonts in a PDF, and users' text is not LaTeX."""
 
 
-def _draw(picture: Picture, stage: Stage) -> bytes:
-    """Write the picture's files, without pyplot, and return its PNG."""
+def _draw(picture: Picture, stage: Stage) -> Image:
+    """Write the picture's files, without pyplot."""
     png, pdf = (stage.add(f"{FIGURES}/{picture.name}.{ending}") for ending in ("png", "pdf"))
     with mpl.rc_context(_STYLE):
         figure = Figure(picture.size, _DPI, layout="constrained")
-        picture.draw(ax=figure.add_subplot())
+        picture.draw(ax=(ax := figure.add_subplot()))
         figure.savefig(png, dpi=_DPI, pil_kwargs={"compress_level": 3})
+        image = Image(png.read_bytes(), list(panels(ax)))
         figure.set_layout_engine(None)  # The second file keeps the layout of the first.
         figure.savefig(pdf, dpi=300, metadata={"CreationDate": None})
-    return png.read_bytes()
+    return image
 
 
 def _write(section: Section, stage: Stage) -> Written:
@@ -40,8 +42,13 @@ def _write(section: Section, stage: Stage) -> Written:
         write_table(table, stage.add(f"{TABLES}/{name}.csv"))
         if name in section.tables and len(table) <= _MOST_LATEX_ROWS:
             write_table(table, stage.add(f"{TABLES}/{name}.tex"))
+    if section.catalogue is not None and section.sample is not None:
+        name = f"{TABLES}/catalogue-{section.catalogue.attrs['model']}"
+        small = len(section.catalogue) <= _MOST_LATEX_ROWS
+        for ending in ("csv", "mrt") if small else ("csv",):
+            write_table(section.catalogue, stage.add(f"{name}.{ending}"))
     images = [_draw(picture, stage) for picture in section.pictures]
-    return Written(section, images, stage.names[first:])
+    return Written(section, images, {name: stage.path(name) for name in stage.names[first:]})
 
 
 def write_report(results: Any, folder: str | PathLike) -> Path:

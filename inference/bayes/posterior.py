@@ -15,6 +15,7 @@ from grbmix.inference.bayes.idata import MOST_CELLS, parameter_group, predictive
 from grbmix.inference.bayes.loo import blockwise_loo
 from grbmix.inference.problem import units_of
 from grbmix.inference.results import records
+from grbmix.inference.results.catalogue import catalogue
 from grbmix.inference.results.classes import parameter_index, parameter_values
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
@@ -104,6 +105,12 @@ class Posterior(Shown):
     def membership_intervals(self) -> pd.DataFrame:
         """Each row's likeliest class, and each class's probability with its interval."""
         return self._memberships.table(self.sample.names, self.classes)
+
+    @property
+    def catalogue(self) -> pd.DataFrame:
+        """Each row's names, measurements, likeliest class, and probabilities with intervals."""
+        ends = self._memberships.low, self._memberships.high, self.probability
+        return catalogue(self.sample, self.name, self.memberships, ends)
 
     @property
     def counts(self) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from grbmix.inference.maximum.peaks import Solution, space_of
 from grbmix.inference.maximum.starts import KINDS
 from grbmix.inference.problem import prepare, usable_errors
 from grbmix.inference.results import records
+from grbmix.inference.results.catalogue import catalogue
 from grbmix.inference.results.classes import parameter_index, parameter_values
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.naming import OUTLIERS, class_names
@@ -102,6 +103,11 @@ class Fit(Shown):
     def memberships(self) -> pd.DataFrame:
         """(n, K): each row's probability of each class."""
         return pd.DataFrame(self._membership(), index=self.sample.names, columns=self.classes)
+
+    @property
+    def catalogue(self) -> pd.DataFrame:
+        """Each row's names, measurements, likeliest class and probabilities."""
+        return catalogue(self.sample, self.name, self.memberships)
 
     @property
     def counts(self) -> pd.Series:

@@ -97,7 +97,7 @@ def test_a_clone_without_links_imports_and_its_wheel_holds_everything(tmp_path):
 
 
 def test_an_output_that_lacks_greek_gets_ascii_and_the_report(tmp_path):
-    line = "-m grbmix compare batse --families T --components 1 2 --method em --out"
+    line = "-m grbmix compare batse --families T --components 1-2 --method em --out"
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = python(*line.split(), tmp_path, env=environment, encoding="cp1252")
     assert "dBIC" in done.stdout and "\\u" not in done.stdout

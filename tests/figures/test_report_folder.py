@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import time
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from html import unescape
@@ -14,6 +15,7 @@ import pytest
 
 import grbmix
 from grbmix.inference.results.classifier import Classification
+from grbmix.inference.results.display import Shown
 from grbmix.report import staging, writing
 from grbmix.report.folder import check
 from grbmix.reproduction.catalogue_run import VARIANTS, CatalogueRun
@@ -41,9 +43,12 @@ def test_a_comparison_gets_a_complete_self_contained_report(small_grid, tmp_path
     assert small_grid.verdict in verdict_of(page)
     assert text.index('id="verdict"') < min(text.index("<img"), text.index("<table"))
     assert re.findall('src="([^,]*)', text) == ["data:image/png;base64"] * 3
-    links = set(re.findall('<a href="([^#"]+)', text))
-    assert links == set(contents(folder)) - {"report.html", ".grbmix-report.json"}
-    assert {"figures/bic.pdf", "tables/ranking.tex", "tables/memberships-3T.tex"} < links
+    links = dict(re.findall('<a download="(.*?)" href="data:.*?,(.*?)"', text))
+    tables = {path.name: path.read_bytes() for path in (folder / "tables").iterdir()}
+    assert {name: b64decode(data) for name, data in links.items()} == tables
+    assert {"ranking.tex", "memberships-3T.tex", "catalogue-3T.mrt"} < set(tables)
+    assert "figures/bic.pdf" in contents(folder) and not re.search('href="(?!#|data:)', text)
+    assert "gamma-ray bursts" in text and all(f"<dt>{term}" in text for term in ("BIC", "ICL"))
     assert grbmix.load_comparison(folder / "comparison.json").best.bic == small_grid.best.bic
     assert grbmix.load_fit(folder / "fit.json").name == "3T"
     assert len(pd.read_csv(folder / "tables/memberships-3T.csv")) == 1954
@@ -83,6 +88,17 @@ def test_a_reproduction_gets_the_papers_figures(small_grid, resampled, tmp_path)
     wanted = ["paper-bic", "maximum-bic", "maximum-3T", "mock-3T-refit-2T", "mock-2T-refit-3T"]
     assert {f"figures/batse-{name}.png" for name in wanted} < set(contents(tmp_path))
     assert len(pd.read_csv(tmp_path / "tables/short_bursts.csv")) == 3
+
+
+def test_a_new_kind_of_result_needs_no_section_of_its_own(tmp_path):
+    class CoinToss(Shown):
+        verdict, table = "Heads.", pd.DataFrame({"share": [0.5]})
+
+        def blocks(self):
+            return [self.table]
+
+    assert "Heads." in verdict_of(grbmix.write_report(CoinToss(), tmp_path))
+    assert (tmp_path / "tables/coin-toss.csv").exists()
 
 
 def test_users_text_stays_text(tmp_path):

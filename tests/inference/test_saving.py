@@ -158,7 +158,8 @@ def test_names_stay_text_in_latex(results, tmp_path):
     text = path.read_text()
     assert r"\textless{}b\textgreater{}x &" in text
     assert r"\textbackslash{}input\{a\}\_50\%\& &" in text
-    assert [line.count(" & ") for line in text.splitlines() if line.endswith(r"\\")] == [2] * 81
+    cells = [line.count(" & ") for line in text.splitlines() if line.endswith(r"\\")]
+    assert cells == [2] * (80 + text.count(r"\noindent"))  # Each page has its headings.
     with pytest.raises(grbmix.GrbmixError, match="format"):
         grbmix.write_table(results["fit"].counts, tmp_path / "counts.doc")
 

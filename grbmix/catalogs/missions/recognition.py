@@ -29,9 +29,11 @@ def _fits_hardness(options: Options) -> bool:
 def complete(table: Catalogue, options: Options) -> Catalogue:
     """Derive the hardness if this is a mission's table, and one is wanted that it does not have."""
     has_own = holding(table, "hr") and options.hardness == Hardness()
-    for mission in (batse, fermi):
+    for mission, instrument in (batse, "BATSE"), (fermi, "Fermi/GBM"):
         if mission.recognises(table):
-            table = replace(mission.with_quantities(table), is_catalogue=True)
+            table = replace(
+                mission.with_quantities(table), is_catalogue=True, instrument=instrument
+            )
             if _fits_hardness(options) and not has_own:
                 if options.columns is None and not holding(table, "t90"):
                     table.require(["t90"], "a burst's duration")
@@ -47,7 +49,7 @@ def complete(table: Catalogue, options: Options) -> Catalogue:
 
 
 def read_bundled(options: Options) -> Catalogue:
-    table = replace(read_catalogue(BUNDLED_BATSE), source="batse")
+    table = replace(read_catalogue(BUNDLED_BATSE), source="batse", instrument="BATSE")
     return batse.derive(batse.with_quantities(table), options.hardness)
 
 
@@ -65,7 +67,8 @@ def read_path(path: Path, options: Options) -> Catalogue:
         return swift.read(path, options)
     table = read_catalogue(path, options.decimal, options.header)
     if swift.is_part(path):
-        table = replace(swift.with_quantities(swift.one_row_a_burst(table)), is_catalogue=True)
+        table = swift.with_quantities(swift.one_row_a_burst(table))
+        table = replace(table, is_catalogue=True, instrument="Swift/BAT")
     return complete(table, options)
 
 

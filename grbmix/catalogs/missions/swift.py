@@ -214,6 +214,12 @@ def read(given: Path, options: Options) -> Catalogue:
             fluence[rows], fluence_error[rows] = _fluence(fits)[:, rows]
     general = offering(with_quantities(general), fluence=fluence, fluence_error=fluence_error)
     checksum = joint_checksum(table.checksum for table in tables.values())
-    joined = replace(general, source="Swift/BAT tables", checksum=checksum, is_catalogue=True)
+    joined = replace(
+        general,
+        source="Swift/BAT tables",
+        checksum=checksum,
+        is_catalogue=True,
+        instrument="Swift/BAT",
+    )
     definition = f"{hardness.describe(*bands)}, {_TITLES[choice]}"
     return joined.with_hardness(ratio, error, faults, definition)
