@@ -49,6 +49,12 @@ _TERMS = [  # What to look for on the page, the term, and its meaning.
         "The degrees of freedom of t components. Small means heavy tails; infinite is normal.",
     ),
     (
+        r"\blocation\b",
+        "Weight, location, scale, shape",
+        "A component's share of the rows, its position, its matrix of widths (for a normal, the "
+        "covariance) and its skew, all for the columns as fitted.",
+    ),
+    (
         r"shape limit",
         "Shape limit",
         "The most skew allowed. A fit that reaches it would prefer a still sharper edge.",
@@ -71,12 +77,12 @@ _TERMS = [  # What to look for on the page, the term, and its meaning.
 
 
 def introduction(samples: list[Sample], text: str) -> str:
-    """What was fitted, and how to read the name of the first model in `text`."""
+    """What was fitted, and how to read the name of a mixture in `text`."""
     bursts = any(sample.is_bursts for sample in samples) or re.search(r"(?i)\bt90\b", text)
     rows = "gamma-ray bursts" if bursts else "the rows of a table"
     said = f"This report describes {rows} as a mixture of classes, each with its own distribution."
-    if model := re.search(r"\b(\d+)(SN|ST|N|T)\b", text):
-        family = _FAMILIES[model[2]].partition(",")[0].removesuffix("s" if model[1] == "1" else "")
+    if model := re.search(r"\b([2-9]|\d\d)(SN|ST|N|T)\b", text):
+        family = _FAMILIES[model[2]].partition(",")[0]
         said += f" A model's name gives their number and kind: {model[0]} has {model[1]} {family}."
     return said
 

@@ -16,7 +16,7 @@ from grbmix.report.section import Picture
 def bic(grid: Comparison, bands: Any = None, name: str = "bic", lead: str = "") -> Picture:
     caption = (
         f"{lead}Each family's BIC above the best model's; lower is better. The axis is linear up "
-        "to 10, beyond which a model is essentially rejected."
+        "to 10, and logarithmic beyond."
     )
     return Picture(name, caption, partial(plot_bic, grid, bands))
 
