@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from grbmix.catalogs.loading import load
+from grbmix.catalogs.meanings import meaning
 from grbmix.catalogs.options import SPECTRAL_MODELS, as_names
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
@@ -31,6 +32,11 @@ def in_order(sample: Sample, labels: list[str]) -> Sample:
     )
 
 
+def _is_another(column: str, name: str, names: list[str]) -> bool:
+    """Whether a column is plainly not the model's `name`, and so must not be renamed to it."""
+    return column in (*names, "t90_rest") and column not in (name, meaning(name).quantity)
+
+
 def _by_name(source: Any, labels: list[str], options: dict[str, Any]) -> Sample:
     """The model's columns, or those that `columns` names in their place, logged as its were."""
     names = [label.removeprefix(_LOGGED) for label in labels]
@@ -41,7 +47,7 @@ def _by_name(source: Any, labels: list[str], options: dict[str, Any]) -> Sample:
     # True, unlike a list, refuses a column that seems to hold logarithms already.
     sample = load(source, **{"log": logs == columns or logs, **options, "columns": columns})
     own = list(zip(sample.columns, names, strict=False))
-    if len(columns) > len(names) or any(x != name and x in (*names, "t90_rest") for x, name in own):
+    if len(columns) > len(names) or any(_is_another(x, name, names) for x, name in own):
         return sample
     return replace(sample, columns=tuple(name for _, name in own))
 

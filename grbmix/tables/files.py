@@ -30,7 +30,7 @@ _ASTROPY_TEXT = {
     rb"(?:(?:\|[- ]*(?:c|char|date|i|int|l|long|d|double|f|float|r|real)[- ]*)+\|\s*\n"
     rb"(?:\|.*\|\s*\n){0,2})? [^|\n]*(?:\n|\Z)",
 }
-_LOOKED_AT = 1 << 16
+_LOOKED_AT = 1 << 15
 """The bytes in which a format's mark is sought."""
 
 

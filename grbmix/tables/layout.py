@@ -148,6 +148,8 @@ def find_layout(
             is_header = not (at and _count_numbers(row)) and familiar(row) > 0
         if is_header and (cells := placed(row)) and (heads(cells) or familiar(row)):
             candidates[at] = cells
+    if any(familiar(rows[at]) for at in candidates):  # No comment can outrank it.
+        comments = [(place, row) for place, row in comments if place]
     commented = {
         at: cells
         for at, (place, row) in enumerate(comments)

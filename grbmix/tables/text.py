@@ -69,7 +69,9 @@ def _head(data: bytes) -> _Head:
     for match in re.finditer(rb"[^\r\n]+", data):
         check_line(match.end() - match.start())
         line = match[0].decode()
-        bare = re.sub(r"^\s*#+", lambda mark: " " * len(mark[0]), line)
+        bare = line
+        if line.lstrip().startswith("#"):
+            bare = line.lstrip().lstrip("#").rjust(len(line))
         if not bare.strip(' \t,;|"') or _RULE.fullmatch(bare) or re.fullmatch(r'"?sep=."?', line):
             continue
         if bare == line:

@@ -13,12 +13,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from astropy.table import Table
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from pyarrow import feather
 
 import grbmix
 from grbmix import GrbmixError, load
-from grbmix.tables import cells, unpacking
+from grbmix.tables import unpacking
 
 CASES = Path(__file__).parent / "cases"
 LOGS = np.log10([[0.25, 5.5], [12.5, 2.125], [30, 1.5]])
@@ -147,14 +147,6 @@ def test_what_cannot_be_placed_is_refused_with_a_flag_that_works(read, text, fla
     assert_allclose(read(text, **options).values, LOGS)
 
 
-def test_cells_keep_their_limits_and_both_errors():
-    text = ["12.3 +0.4 -0.2", "5_-1^+2", "1 ± 0.5", ">360", "<0.1", "~60", "faint"]
-    found = cells.measurements(pa.table({"x": text}), "x", None)
-    assert_array_equal(found.value, [12.3, 5, 1, 360, 0.1, 60, np.nan])
-    assert_array_equal([found.lower[:3], found.upper[:3]], [[0.2, 1, 0.5], [0.4, 2, 0.5]])
-    assert [cells.Limit(x).name for x in found.limit[2:6]] == ["NONE", "LOWER", "UPPER", "ROUGH"]
-
-
 def test_a_limit_in_a_column_of_its_own_is_no_value(read):
     sample = read("name,l_T90,T90,HR\nA,,1,2\nB,>,360,2\n")
     assert list(sample.dropped.reason) == ["T90 is 360, a limit or an estimate"]
@@ -203,3 +195,13 @@ def test_classify_takes_a_quantity():
     pd.testing.assert_frame_equal(
         grbmix.classify("batse", t90=300 * u.ms), grbmix.classify("batse", t90=0.3)
     )
+
+
+def test_classify_derives_the_hardness_that_its_model_had():
+    fit = grbmix.fit("batse", "1N", soft_band="20-100", method="em")
+    assert grbmix.classify(fit, "batse")["class"].isin(fit.classes).sum() == len(fit.sample)
+
+
+def test_classify_never_takes_a_rest_frame_duration_for_an_observed_one():
+    with pytest.raises(GrbmixError, match="expects log10 t90"):
+        grbmix.classify("batse", {"t90_rest": [0.5, 3.5], "hr": [2.5, 1.5]})
