@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from grbmix.catalogs.catalogue import Catalogue, from_frame
+from grbmix.catalogs.catalogue import Catalogue
 from grbmix.catalogs.missions import batse
 from grbmix.catalogs.options import Hardness
+from grbmix.tables.table import from_frame
 
 
 def derive(path: Path) -> str:

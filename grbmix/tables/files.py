@@ -13,10 +13,10 @@ import pyarrow as pa
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
 from grbmix.tables.frames import from_arrow, from_astropy
 from grbmix.tables.headings import headings
-from grbmix.tables.latex import read_latex
 from grbmix.tables.layout import Hints
 from grbmix.tables.sheets import read_book
 from grbmix.tables.table import Table, without_empty_rows
+from grbmix.tables.tex import read_latex
 from grbmix.tables.text import read_text
 from grbmix.tables.unpacking import as_utf8, check_size, reading, unpack
 

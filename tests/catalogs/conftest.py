@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
+from grbmix import load
 from grbmix.catalogs.missions import swift
 
 SWIFT_INDICES = {"GRB200101A": -1.5, "GRB200202A": -0.5, "GRB200303A": -1.0}
@@ -78,3 +79,12 @@ GRB200103500|58851.5|7.000|0.100|||||
 """
     path.write_bytes(gzip.compress(text.encode()))
     return path
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "table.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        return load(tmp_path / "table.csv", **options)
+
+    return read

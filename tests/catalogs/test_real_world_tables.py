@@ -26,15 +26,6 @@ SECONDS, MS = "A,0.25,5.5\nB,12.5,2.125\nC,30,1.5\n", "A,250,5.5\nB,12500,2.125\
 SPACED_MS = MS.replace(",", "    ")
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "t.txt").write_bytes(text.encode() if isinstance(text, str) else text)
-        return load(tmp_path / "t.txt", **options)
-
-    return read
-
-
 @pytest.mark.parametrize(
     "name",
     ["trailing_cells_omitted.txt", "prefixed_t90_with_ids.csv", "units_comment.txt",

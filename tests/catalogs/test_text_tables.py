@@ -19,15 +19,6 @@ EXPECTED = np.log10([[0.25, 5.5], [1234.5, 2.125], [30, 1.5]])
 BODY = CLEAN.partition("\n")[2]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "table.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        return load(tmp_path / "table.csv", **options)
-
-    return read
-
-
 SAME = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
