@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.choosing import PEAK_ENERGY, choose, error_columns, is_burst, listed, resolve
 from grbmix.catalogs.meanings import DURATIONS, error_of, meaning
 from grbmix.catalogs.options import Options

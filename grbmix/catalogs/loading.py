@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from grbmix.catalogs import memory, rows
-from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.landmarks import with_landmarks
 from grbmix.catalogs.missions import fetching
 from grbmix.catalogs.missions import recognition as missions

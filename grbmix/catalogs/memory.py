@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.meanings import NAME_KEYS
 from grbmix.catalogs.options import Options
 from grbmix.catalogs.rows import to_sample

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.choosing import name_column
 from grbmix.catalogs.columns import read_columns
 from grbmix.catalogs.options import Options

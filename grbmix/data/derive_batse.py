@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.missions import batse
 from grbmix.catalogs.options import Hardness
 from grbmix.tables.table import from_frame

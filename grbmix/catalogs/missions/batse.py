@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.missions.quantities import has_text, mjd, offering
 from grbmix.catalogs.options import Band, Hardness, band_name
 from grbmix.catalogs.uncertainty import in_quadrature

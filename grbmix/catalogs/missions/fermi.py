@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.missions.quantities import mjd, offering
 from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
 from grbmix.catalogs.options import Band, Hardness

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from grbmix.catalogs.catalogue import Catalogue
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.tables.cells import MISSING_WORDS
 
 _MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")

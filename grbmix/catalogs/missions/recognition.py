@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from grbmix.catalogs.catalogue import Catalogue, read_catalogue
+from grbmix.catalogs.annotated import Catalogue, read_catalogue
 from grbmix.catalogs.choosing import holding
 from grbmix.catalogs.meanings import meaning
 from grbmix.catalogs.missions import batse, fermi, swift

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grbmix.catalogs.catalogue import Catalogue, read_catalogue
+from grbmix.catalogs.annotated import Catalogue, read_catalogue
 from grbmix.catalogs.choosing import holding
 from grbmix.catalogs.missions.quantities import has_text, mjd, offering
 from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
