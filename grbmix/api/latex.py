@@ -86,7 +86,7 @@ def _character(character: str) -> str:
         return " "
     if " " < character <= "~":
         return character
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}]"  # Plain pdfLaTeX has no such glyph, and would stop.
