@@ -14,7 +14,8 @@ from grbmix.inference.resampling.jobs import Job, Mocks
 from grbmix.inference.resampling.mocks import mock_job
 from grbmix.inference.resampling.replicates import bic_table
 from grbmix.inference.resampling.runner import Runner
-from grbmix.inference.results.classes import parameter_values, permute
+from grbmix.inference.results.parameter_table import parameter_values
+from grbmix.models.parameters import permute
 from grbmix.reproduction.published import MOCK_SIZE
 
 
@@ -30,7 +31,7 @@ def coverage(samples: int = 100) -> None:
             order = min(
                 ([0, 1], [1, 0]), key=lambda order: np.abs(truth.means[order] - found).sum()
             )
-            values = parameter_values(permute(truth.theta, np.array(order)), truth.model.family)
+            values = parameter_values(permute(truth.theta, np.array(order)), truth.model)
             covered.append(
                 np.mean((post.parameters.low <= values) & (values <= post.parameters.high))
             )

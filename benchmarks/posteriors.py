@@ -14,8 +14,9 @@ from benchmarks.timing import header, python, ratio, ratio_header, row, seconds,
 from grbmix.inference.bayes.diagnostics import Diagnostics
 from grbmix.inference.bayes.nuts import Run, sample_chains
 from grbmix.inference.problem import prepare
-from grbmix.inference.results.classes import parameter_values
+from grbmix.inference.results.parameter_table import parameter_values
 from grbmix.inference.threads import cores, silent
+from grbmix.models.parameters import CENTRE
 
 
 def _ours(fit: grbmix.Fit) -> float:
@@ -30,7 +31,7 @@ def _ours(fit: grbmix.Fit) -> float:
             ),
             1,
         )
-        values = parameter_values(found["theta"], fit.model.family)
+        values = parameter_values(found["theta"], fit.model)
         costs.append(time / Diagnostics.of(values, found["diverging"]).ess_bulk)
     return float(np.median(costs[1:]))
 
@@ -61,7 +62,7 @@ def main() -> None:
         ["weights", "means", "factor_0", "factor_1"],
     )
     ratio("One effective draw of 2N, against `pm.Mixture` of `MvNormal`", _ours(normal), plain, 25)
-    centres = prepare(bursts).units.standardise(skewed.mixture.theta)[:, 2]
+    centres = prepare(bursts).units.standardise(skewed.mixture.theta)[:, CENTRE]
     start = {"standard_centres": centres, "log_widths": np.full((2, 2), -0.5)}
     names = ["weights", "locations", "scales", "shapes", "nu"]
     model = grbmix.build_model(bursts, "2ST")

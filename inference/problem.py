@@ -1,145 +1,172 @@
-"""A sample made ready for the kernel: checked, standardised and laid out in blocks."""
+"""Observations made ready to fit: checked, given units, and laid out for the kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from grbmix.inference.maximum.collapse import Ties
+from grbmix.inference.design import Design
+from grbmix.inference.maximum.census import Census, take_census
 from grbmix.inference.sample import Sample
+from grbmix.inference.settings import Settings
 from grbmix.models.checks import GrbmixError
+from grbmix.models.coordinates import Space
+from grbmix.models.expansion import Expansion, expand
+from grbmix.models.kernel.likelihood import each_draw, points_of
 from grbmix.models.kernel.points import Points
+from grbmix.models.nodes import Box, Nodes, nodes_of
+from grbmix.models.observations import Observations
 from grbmix.models.parameters import Units
+from grbmix.models.spec import Model
 
-_ROWS_FOR_SUMMARIES = 20_000
+
+def _middle_and_spread(column: np.ndarray, weights: np.ndarray | None) -> tuple[float, ...]:
+    """The median, the interquartile range over a normal's, and the standard deviation."""
+    known = ~np.isnan(column)
+    if weights is None:
+        ordered = np.sort(column[known])
+        last = len(ordered) - 1
+        low, middle, high = ordered[[last // 4, last // 2, last - last // 4]]
+    else:
+        order = np.argsort(column)[: known.sum()]
+        ordered, weights = column[order], weights[order]
+        ends = np.cumsum(weights)
+        last = max(round(ends[-1]) - 1, 0)
+        ranks = np.array([last // 4, last // 2, last - last // 4]) + 0.5
+        low, middle, high = ordered[np.searchsorted(ends, ranks * ends[-1] / (last + 1))]
+    variance = np.average((ordered - np.average(ordered, weights=weights)) ** 2, weights=weights)
+    return middle, (high - low) / 1.349, variance**0.5
 
 
-def units_of(values: np.ndarray) -> Units:
+def units_of(observed: Observations) -> Units:
     """Medians and quartiles set the units, so that outliers do not."""
-    ordered = np.sort(_some_rows(values).T)
-    last = ordered.shape[1] - 1
-    spread = (ordered[:, last - last // 4] - ordered[:, last // 4]) / 1.349
-    return Units(ordered[:, last // 2], spread if spread.all() else values.std(axis=0))
+    for rows in observed.some(), observed:  # All rows, if those few miss a column's spread.
+        if not np.isnan(rows.values).all(axis=0).any():
+            summaries = [_middle_and_spread(column, rows.weights) for column in rows.values.T]
+            shift, spread, deviation = np.array(summaries).T
+            if spread.all():
+                break
+    units = Units(shift, spread if spread.all() else deviation)
+    if observed.covariates is None:
+        return units
+    squares = np.average(observed.covariates**2, axis=0, weights=observed.weights)
+    return units._replace(covariate_unit=np.sqrt(np.where(squares > 0, squares, 1.0)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Problem:
-    """What every fit of one sample shares. Its rows are standardised."""
+    """What every fit of one sample shares. The kernel sees its rows standardised by `units`."""
 
-    values: np.ndarray
-    errors: np.ndarray | None
+    observed: Observations
     units: Units
-    points: Points
-    ties: Ties
+    box: Box | None
+    """Where a background would lie, if some model has one."""
+    expansion: Expansion | None
+    rough: bool = False
+    """Whether a coarse likelihood will do, as it does to screen starts."""
 
     @classmethod
     def of(
-        cls, values: np.ndarray, errors: np.ndarray | None = None, units: Units | None = None
+        cls, observed: Observations, box: Box | None = None, units: Units | None = None
     ) -> "Problem":
-        units = units or units_of(values)
-        values = (values - units.shift) / units.unit
-        errors = None if errors is None else errors / units.unit
-        ties = Ties(_copies(values), _grain(values, errors))
-        return cls(values, errors, units, Points.of(values, errors), ties)
+        units = units or units_of(observed)
+        return cls(observed, units, box, expand(observed, units))
+
+    def __reduce__(self) -> tuple:
+        """Without the layout, which is made again where it is used: see `kernel.points`."""
+        return Problem, tuple(getattr(self, field.name) for field in fields(self))
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    @property
+    def columns(self) -> int:
+        return len(self.units.unit)
+
+    @cached_property
+    def groups(self) -> list[Nodes]:
+        return nodes_of(self.observed, self.expansion, self.box, self.rough)
+
+    @cached_property
+    def points(self) -> Points:
+        return points_of(self.groups, len(self), self.units, self.rough)
+
+    @cached_property
+    def census(self) -> Census:
+        return take_census(self.observed, self.expansion, self.units)
 
     @property
     def jacobian(self) -> float:
         """What to add to a log-likelihood of the standardised rows."""
-        return -len(self.values) * float(np.log(self.units.unit).sum())
+        return -self.observed.total * float(np.log(self.units.unit).sum())
 
-    @cached_property
-    def blur(self) -> np.ndarray:
-        """Each column's median error: zero without errors, or where it is negligible."""
-        if self.errors is None:
-            return np.zeros(self.values.shape[1])
-        medians = np.median(self.errors, axis=0)
-        return np.where(medians > 1e-7, medians, 0.0)
+    def space(self, model: Model, settings: Settings, reference: int | None = None) -> Space:
+        return Space.of(model, settings.max_shape, self.census.blur, self.units.aspect, reference)
 
-    def subset(self, rows: np.ndarray) -> "Problem":
-        values = self.values[rows]
-        errors = None if self.errors is None else self.errors[rows]
-        ties = self.ties._replace(copies=_copies(values))
-        return Problem(values, errors, self.units, Points.of(values, errors), ties)
-
-
-def _some_rows(values: np.ndarray) -> np.ndarray:
-    if len(values) <= _ROWS_FOR_SUMMARIES:
-        return values
-    return values[np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_SUMMARIES)]
-
-
-def _copies(values: np.ndarray) -> np.ndarray:
-    first = np.sort(values[:, 0])
-    if (first[1:] != first[:-1]).all():
-        return np.empty(0)
-    keys = np.einsum("ij,j", values, np.cos(np.arange(values.shape[1])))
-    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[which].astype(float)
-
-
-def _grain(values: np.ndarray, errors: np.ndarray | None) -> np.ndarray:
-    """The square of half of each column's rounding step, less what its errors smooth over.
-
-    A column is rounded if it has at most half as many values as rows, and its step is the median
-    distance from a row's value to the next.
-    """
-    grain = np.zeros(values.shape[1])
-    for i, column in enumerate(np.sort(values[:: 1 + len(values) // _ROWS_FOR_SUMMARIES].T)):
-        changes = np.flatnonzero(gaps := np.diff(column))
-        if 0 < len(changes) < len(column) / 2:
-            step = np.median(np.repeat(gaps[changes], np.diff(changes, prepend=-1)))
-            smoothing = 0.0 if errors is None else np.median(errors[:, i])
-            grain[i] = max(0.0, (step / 2) ** 2 - smoothing**2)
-    return grain
-
-
-def checked_errors(sample: Sample) -> np.ndarray:
-    """The sample's errors, none of them negative or infinite."""
-    if sample.errors is None:
-        raise GrbmixError(
-            "the data has no error columns: name them like t90_err, or fit without errors"
+    def subset(self, rows: Any, weights: np.ndarray | None = None) -> "Problem":
+        """These rows, with these `weights` in place of their own if any are given."""
+        observed = self.observed.subset(rows)
+        return replace(
+            self,
+            observed=observed if weights is None else replace(observed, weights=weights),
+            expansion=self.expansion and self.expansion.subset(rows),
         )
-    bad = np.argwhere((sample.errors < 0) | np.isinf(sample.errors))
-    if len(bad):
-        row, column = bad[0]
-        kind = "a negative" if sample.errors[row, column] < 0 else "an infinite"
-        raise GrbmixError(
-            f"row {sample.names[row]} has {kind} error in column {sample.columns[column]}: "
-            "correct it, or leave it blank"
-        )
-    return sample.errors
+
+    def each_draw(self, thetas: np.ndarray, background: bool) -> tuple[np.ndarray, np.ndarray]:
+        """For S draws in the data's units: each row's log density (S, n), and its memberships
+        (S, K, n) followed by that of the `background` if there is one."""
+        log_densities, shares = each_draw(self.points, self.units.standardise(thetas))
+        if background:
+            rest = (1 - shares.sum(axis=1, keepdims=True)).clip(0)
+            shares = np.concatenate([shares, rest], axis=1)
+        return log_densities - np.log(self.units.unit).sum(), shares
 
 
-def usable_errors(sample: Sample) -> np.ndarray:
-    """The sample's errors, with each missing one set to its column's median."""
-    errors = checked_errors(sample)
-    missing = np.isnan(errors)
-    if missing.all(axis=0).any():
-        name = sample.columns[missing.all(axis=0).argmax()]
-        raise GrbmixError(f"column {name} has no errors: give them, as zeros if it is exact")
-    return np.where(missing, np.nanmedian(errors, axis=0), errors)
+def prepare(sample: Sample, settings: Settings | None = None, background: bool = False) -> Problem:
+    """The sample's `Problem`, or an error if no mixture can describe it. It is made only once."""
+    settings = settings or Settings()
+    background |= settings.background
+    key = settings.errors, background, settings.weights_on, settings.locations_on
+    if key not in sample.problems:
+        covariates = Design.of(sample, settings).matrix(sample.covariates)
+        observed = replace(sample.observations(settings.errors), covariates=covariates)
+        _check_columns(sample)
+        problem = Problem.of(observed, Box(observed.box) if background else None)
+        _check_independent(sample, problem)
+        sample.problems[key] = problem
+    return sample.problems[key]
 
 
-def prepare(sample: Sample, errors: bool = False) -> Problem:
-    """The sample's `Problem`, or an error if no mixture can describe it."""
+def _check_columns(sample: Sample) -> None:
     n, d = sample.values.shape
     if n <= d:
         raise GrbmixError(f"too few rows: {n}, for {d} columns")
-    for name, column in zip(sample.columns, sample.values.T, strict=True):
-        if (column == column[0]).all():
-            raise GrbmixError(f"column {name} is constant: leave it out")
-        if not 1e-100 < np.abs(column).max() < 1e100:
+    for name, (low, high) in zip(sample.columns, sample.observations().box.T, strict=True):
+        if not low < high:
+            raise GrbmixError(
+                f"column {name} is {'constant' if low == high else 'empty'}: leave it out"
+            )
+        if not 1e-100 < max(-low, high) < 1e100:
             raise GrbmixError(f"column {name} is beyond 1e±100 in size: rescale it, or take logs")
-    problem = Problem.of(sample.values, usable_errors(sample) if errors else None)
-    if _dependent(_some_rows(problem.values)).any() and (tied := _dependent(problem.values)).any():
-        names = " and ".join(np.array(sample.columns)[tied])
-        raise GrbmixError(f"columns {names} are proportional or linearly dependent: leave one out")
-    return problem
+
+
+def _check_independent(sample: Sample, problem: Problem) -> None:
+    for rows in problem.observed.some(), problem.observed:
+        if not (tied := _dependent((rows.values - problem.units.shift) / problem.units.unit)).any():
+            return
+    names = " and ".join(np.array(sample.columns)[tied])
+    raise GrbmixError(f"columns {names} are proportional or linearly dependent: leave one out")
 
 
 def _dependent(values: np.ndarray) -> np.ndarray:
     """Which columns take part in an exact linear relation. Rows count equally, however far out."""
     rows = np.column_stack([values, np.ones(len(values))])
-    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    if np.isnan(lengths).any():
+        rows, lengths = rows[~np.isnan(lengths)], lengths[~np.isnan(lengths)]
+    if len(rows) < rows.shape[1]:
+        return np.zeros(values.shape[1], dtype=bool)
+    rows /= lengths[:, None]
     sizes, directions = np.linalg.eigh(rows.T @ rows)
     return (sizes[0] < 1e-13 * sizes[-1]) & (np.abs(directions[:-1, 0]) > 1e-3)

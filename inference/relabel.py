@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from grbmix.inference.problem import Problem
-from grbmix.inference.results.classes import permute
 from grbmix.models.kernel.likelihood import each_draw, each_row
+from grbmix.models.parameters import permute
 
 _ROWS = 256
 _DRAWS_AT_ONCE = 512
@@ -29,7 +29,10 @@ def relabel(thetas: np.ndarray, pivot: np.ndarray, problem: Problem) -> np.ndarr
     """(S, K, ...) standardised draws, reordered to match each other and, at first, `pivot`."""
     # Judge on a few rows, drawn so that every component has its share of them.
     shares = each_row(problem.points, pivot)[1]
-    chances = (shares / shares.sum(axis=0)).mean(axis=1)
+    counted = (
+        shares if problem.observed.weights is None else shares * problem.observed.weights[:, None]
+    )
+    chances = (counted / counted.sum(axis=0)).mean(axis=1)
     rows = np.random.default_rng(0).choice(len(chances), _ROWS, p=chances)
     points, average = problem.subset(rows).points, shares[rows].T
     for _ in range(_MOST_ROUNDS):

@@ -1,14 +1,15 @@
 """The rows that are fitted, with the record of where they came from."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from grbmix.inference.results.display import as_html
 from grbmix.models.checks import MAX_COLUMNS, MAX_ROWS, GrbmixError, whole_number
+from grbmix.models.observations import Errors, Observations
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Landmarks:
         return replace(self, divide=np.log10(self.divide), reach=np.log10(self.reach))
 
 
+_ARRAYS = ("values", "errors", "weights", "limits")
 _NOTHING_DROPPED = pd.DataFrame({"name": [], "reason": []}, dtype=str)
 
 
@@ -48,7 +50,7 @@ class Sample:
     """A table of n rows and d columns, ready to fit. `grbmix.load` makes one."""
 
     values: np.ndarray
-    """(n, d) finite floats, as fitted."""
+    """(n, d) read-only floats, as fitted. NaN is a gap."""
     names: pd.Index
     """(n,) unique row names."""
     columns: tuple[str, ...]
@@ -56,13 +58,22 @@ class Sample:
     logged: tuple[bool, ...]
     """For each column, whether `values` holds log10 of the quantity."""
     errors: np.ndarray | None = None
-    """(n, d) standard errors of `values`; NaN where the source has none."""
+    """(n, d) standard errors of `values`; NaN where the source has none. Where there are
+    `measurements`, these are only a rough guide."""
     dropped: pd.DataFrame = field(default_factory=_NOTHING_DROPPED.copy)
     """The source's rows that were left out: `name` and `reason`."""
     provenance: Provenance = Provenance()
     landmarks: Landmarks | None = None
     aliases: pd.Index | None = None
     """(n,) each row's other name, such as "4B 910503" for BATSE's trigger 143."""
+    weights: np.ndarray | None = None
+    """(n,) above zero. A whole-number weight stands for so many copies of its row."""
+    limits: np.ndarray | None = None
+    """(n, d) 1 where the true value lies above the one given, −1 where below, and otherwise 0."""
+    measurements: Errors | None = None
+    """The errors as they were measured, unless they are simply normal on the fitted scale."""
+    covariates: pd.DataFrame | None = None
+    """Columns that are carried along, row for row, but not fitted."""
 
     def __post_init__(self) -> None:
         rows, columns = self.values.shape
@@ -70,20 +81,80 @@ class Sample:
             raise GrbmixError(f"the data has no {'columns' if rows else 'rows'}")
         whole_number("the number of rows", rows, 1, MAX_ROWS)
         whole_number("the number of columns", columns, 1, MAX_COLUMNS)
-        if not np.isfinite(self.values).all():
-            row, column = np.argwhere(~np.isfinite(self.values))[0]
+        if np.isinf(self.values).any():
+            row, column = np.argwhere(np.isinf(self.values))[0]
             raise GrbmixError(
                 f"row {self.names[row]}, column {self.columns[column]} is "
                 f"{self.values[row, column]}: remove rows with NaN or inf"
             )
+        if self.weights is not None and (bad := ~(self.weights > 0) | np.isinf(self.weights)).any():
+            row = bad.argmax()
+            raise GrbmixError(f"row {self.names[row]} has the weight {self.weights[row]}")
+        if self.errors is None and self.measurements is not None:
+            object.__setattr__(self, "errors", self.measurements.rough)
+        for name in _ARRAYS:  # Results and their checksums rest on these.
+            if (array := getattr(self, name)) is not None and array.flags.writeable:
+                array = np.array(array, order="C")
+                array.flags.writeable = False
+                object.__setattr__(self, name, array)
 
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def total(self) -> float:
+        """The total weight, which is the n of BIC."""
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def problems(self) -> dict:
+        """What `problem.prepare` has made of it."""
+        return {}
+
+    def subset(self, rows: Any) -> "Sample":
+        """These rows, by position or mask, with all that is known of them. The record is kept."""
+        by_row = {name: getattr(self, name) for name in (*_ARRAYS, "names", "aliases")}
+        return replace(
+            self,
+            **{name: each[rows] for name, each in by_row.items() if each is not None},
+            measurements=self.measurements and self.measurements.subset(rows),
+            covariates=None if self.covariates is None else self.covariates.iloc[rows],
+        )
+
+    def checked_errors(self) -> Errors:
+        """The errors, none of them negative or infinite."""
+        if self.errors is None:
+            raise GrbmixError(
+                "the data has no error columns: name them like t90_err, or fit without errors"
+            )
+        errors = self.measurements or Errors.normal(self.values, self.errors)
+        sizes = np.array([errors.below, errors.above, errors.divisors[1]])
+        for kind, bad in ("a negative", sizes < 0), ("an infinite", np.isinf(sizes)):
+            if bad.any():
+                _, row, column = np.argwhere(bad)[0]
+                raise GrbmixError(
+                    f"row {self.names[row]} has {kind} error in column {self.columns[column]}: "
+                    "correct it, or leave it blank"
+                )
+        return errors
+
+    def observations(self, errors: bool = False) -> Observations:
+        """What the likelihood sees. With `errors`, a missing one is its column's median."""
+        filled = None
+        if errors:
+            known = self.checked_errors()
+            if (missing := np.isnan(known.rough).all(axis=0)).any():
+                name = self.columns[missing.argmax()]
+                raise GrbmixError(
+                    f"column {name} has no errors: give them, as zeros if it is exact"
+                )
+            filled = known.filled(np.nanmedian(known.rough, axis=0))
+        return Observations(self.values, self.weights, self.limits, filled)
+
     @cached_property
     def fingerprint(self) -> str:
         """SHA-256 of the fitted values: equal only for the same rows in the same order."""
-        return hashlib.sha256(np.ascontiguousarray(self.values).data).hexdigest()
+        return Observations(self.values).fingerprint
 
     @property
     def labels(self) -> list[str]:

@@ -26,6 +26,14 @@ class Settings:
     """The bound on |λ|."""
     min_members: float = 0.0
     """Maxima with a smaller component than this do not count."""
+    background: bool = False
+    """Whether every model has a flat component for outliers."""
+    weights_on: tuple[str, ...] = ()
+    """The covariates on which the classes' weights depend,"""
+    locations_on: tuple[str, ...] = ()
+    """and those on which their locations do."""
+    effort: int = 24
+    """How hard the search tries: see `maximum.effort`."""
 
     def __post_init__(self) -> None:
         for name, choices in ("method", METHODS), ("protocol", PROTOCOLS):
@@ -39,6 +47,12 @@ class Settings:
             raise GrbmixError(
                 "errors is True or False: give the values as error columns of the data"
             )
+        if self.background not in (True, False):
+            raise GrbmixError(f"background is True or False, not {self.background!r}")
+        for name in "weights_on", "locations_on":
+            given = getattr(self, name) or ()
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        whole_number("effort", self.effort, 1, 1000)
         if self.starts is not None:
             whole_number("starts", self.starts, 1, 1_000_000)
         whole_number("max_iterations", self.max_iterations, 1, 100_000)
@@ -50,6 +64,10 @@ class Settings:
     @property
     def label(self) -> str:
         """What to add to a model's name, so that unlike fits are never mistaken for each other."""
-        return " with measurement errors" * self.errors + " by the paper's protocol" * (
-            self.protocol == "paper"
-        )
+        additions = {
+            " with measurement errors": self.errors,
+            f" with weights on {', '.join(self.weights_on)}": self.weights_on,
+            f" with locations on {', '.join(self.locations_on)}": self.locations_on,
+            " by the paper's protocol": self.protocol == "paper",
+        }
+        return "".join(words for words, applies in additions.items() if applies)

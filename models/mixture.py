@@ -1,6 +1,6 @@
 """`Mixture`: a finite mixture of normal, skew-normal, Student-t or skew-t components."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +9,20 @@ from numpy.typing import ArrayLike
 
 from grbmix.models.checks import MAX_COLUMNS, MAX_ROWS, GrbmixError, whole_number
 from grbmix.models.draws import draw_mixture
-from grbmix.models.kernel.likelihood import each_row
-from grbmix.models.kernel.points import Points
-from grbmix.models.parameters import Units, from_public, mean_shifts, offsets, to_public
-from grbmix.models.spec import Family, Model
+from grbmix.models.expansion import expand
+from grbmix.models.kernel.likelihood import each_row, points_of
+from grbmix.models.nodes import Box, nodes_of
+from grbmix.models.observations import Errors, Observations, checked_matrices
+from grbmix.models.parameters import (
+    FACTOR,
+    Units,
+    from_public,
+    mean_shifts,
+    offsets,
+    to_public,
+    unpack,
+)
+from grbmix.models.spec import Family, Model, Scope
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:
@@ -35,6 +45,15 @@ def _frozen(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     return array
 
 
+def public_blocks(theta: np.ndarray, model: Model) -> dict[str, Any]:
+    """The model's blocks by their public names, for a `theta` that may have batch axes."""
+    public, found = to_public(theta), {}
+    for block in model.present(theta.shape[-1]):
+        is_one_number = block.scope is Scope.SHARED and not block.pattern.ndim
+        found[block.name] = public[block.name][..., 0] if is_one_number else public[block.name]
+    return found
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Mixture:
     """The density Σ w_k f_k(x), in d dimensions, where with z = Σ^(−1/2)(x − μ)
@@ -52,8 +71,16 @@ class Mixture:
     """(K, d, d) Σ. These are the covariances only for N."""
     shapes: np.ndarray | None = None
     """(K, d) λ."""
-    nu: float | None = None
-    """Degrees of freedom, shared by the components. May be infinite."""
+    nu: Any = None
+    """Degrees of freedom: one number for all components, or (K,). May be infinite."""
+    background: float | None = None
+    """The share of rows that belong to no component, and lie evenly within `box`."""
+    box: np.ndarray | None = None
+    """(2, d) the background's least and greatest values."""
+    weight_slopes: np.ndarray | None = None
+    """(K, p): at covariates z, weights are in proportion to w_k exp(slopes_k · z)."""
+    location_slopes: np.ndarray | None = None
+    """(K, p, d): at covariates z, locations are μ_k + z · slopes_k."""
 
     def __post_init__(self) -> None:
         k = Model(_numbers("weights", self.weights).size, Family.N).components
@@ -64,15 +91,25 @@ class Mixture:
             raise GrbmixError(f"weights must be non-negative and sum to 1, not {weights.tolist()}")
         if abs(weights.sum() - 1) > 1e-12:
             weights = _frozen("weights", weights / weights.sum(), (k,))
-        fields: dict[str, Any] = {"weights": weights}
-        for name, shape in ("locations", (k, d)), ("scales", (k, d, d)), ("shapes", (k, d)):
+        given: dict[str, Any] = {"weights": weights}
+        p = max(np.size(self.weight_slopes) // k, np.size(self.location_slopes) // (k * d))
+        shapes = {"locations": (k, d), "scales": (k, d, d), "shapes": (k, d), "box": (2, d)}
+        shapes |= {"weight_slopes": (k, p), "location_slopes": (k, p, d)}
+        for name, shape in shapes.items():
             if (value := getattr(self, name)) is not None:
-                fields[name] = _frozen(name, value, shape)
+                given[name] = _frozen(name, value, shape)
         if self.nu is not None:
-            if isinstance(self.nu, str) or np.ndim(self.nu) or not self.nu > 0:
-                raise GrbmixError(f"nu must be one positive number, not {self.nu!r}")
-            fields["nu"] = float(self.nu)
-        self.__dict__.update(fields)
+            nu = np.array(self.nu)
+            if nu.dtype.kind not in "iuf" or nu.shape not in ((), (k,)) or not (nu > 0).all():
+                raise GrbmixError(f"nu must be one positive number, or {k}, not {self.nu!r}")
+            given["nu"] = nu.astype(float) if nu.ndim else float(nu)
+        if self.background is not None:
+            given["background"] = float(_frozen("background", self.background, ()))
+            if not 0 <= given["background"] < 1 or "box" not in given:
+                raise GrbmixError("a background needs a share from 0 to under 1, and a box")
+            if (np.diff(given["box"], axis=0) <= 0).any():
+                raise GrbmixError("a box is its least values, and then its greatest")
+        self.__dict__.update(given)
         widths = np.sqrt(np.abs(np.einsum("kii->ki", self.scales)))
         if (
             np.abs(self.scales - self.scales.mT) > 1e-8 * widths[:, None] * widths[..., None]
@@ -84,27 +121,40 @@ class Mixture:
             raise GrbmixError("scales must be positive definite") from None
 
     @classmethod
-    def from_theta(cls, theta: np.ndarray, family: Family) -> "Mixture":
+    def from_theta(cls, theta: np.ndarray, model: Model, box: Any = None) -> "Mixture":
         """The mixture with these internal parameters; see `models.parameters`."""
-        weights, locations, scales, shapes, eta = to_public(theta)
-        nu = None if not family.heavy else float(1 / eta) if eta else np.inf
+        given = public_blocks(theta, model) | {"box": box if model.background else None}
         try:
-            mixture = cls(weights, locations, scales, shapes if family.skewed else None, nu)
+            mixture = cls(**given)
         except GrbmixError:  # Multiplied out, a needle-thin scale can round to a singular one.
-            scales = scales * (1 + 1e-14 * np.eye(scales.shape[-1]))
-            mixture = cls(weights, locations, scales, shapes if family.skewed else None, nu)
+            given["scales"] = given["scales"] * (1 + 1e-14 * np.eye(theta.shape[-1]))
+            mixture = cls(**given)
         mixture.__dict__["theta"] = theta
         return mixture
 
     @cached_property
     def theta(self) -> np.ndarray:
         """The internal parameters; see `models.parameters`."""
-        eta = 1 / self.nu if self.nu else 0.0
-        return from_public(self.weights, self.locations, self.scales, self.shapes, eta)
+        names = [field.name for field in fields(self) if field.name != "box"]
+        return from_public(**{name: getattr(self, name) for name in names})
 
     @property
     def model(self) -> Model:
-        return Model(len(self.weights), Family.of(self.shapes is not None, self.nu is not None))
+        """The model with full scales that it belongs to."""
+        p = (self.theta.shape[1] - FACTOR - self.dimensions) // 2
+        return Model(
+            len(self.weights),
+            Family.of(self.shapes is not None, self.nu is not None),
+            own_nu=np.ndim(self.nu) > 0,
+            background=self.background is not None,
+            on_weights=(self.weight_slopes is not None,) * p,
+            on_locations=(self.location_slopes is not None,) * p,
+        )
+
+    def belongs_to(self, model: Model, d: int) -> bool:
+        """Whether it has just the blocks of that model of d columns."""
+        ours, theirs = ([block.name for block in each.present(d)] for each in (self.model, model))
+        return ours == theirs and self.theta.shape == model.slots(d).shape
 
     @property
     def name(self) -> str:
@@ -124,44 +174,75 @@ class Mixture:
         return rows
 
     def _errors(self, errors: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
-        rows = self._rows("errors", errors)
-        if (rows < 0).any():
+        """As (n, d) standard errors or (n, d, d) covariances."""
+        given, d = _numbers("errors", errors), shape[-1]
+        if given.shape == (*shape, d) and d > 1:
+            return checked_matrices(given.reshape(-1, d, d))
+        given = self._rows("errors", given)
+        if (given < 0).any():
             raise GrbmixError("errors cannot be negative")
-        if rows.shape not in (shape, shape[-1:]):
-            raise GrbmixError(f"errors must have shape {shape} or {shape[-1:]}, not {rows.shape}")
-        return np.broadcast_to(rows, shape).reshape(-1, shape[-1])
+        if given.shape not in (shape, (d,)):
+            raise GrbmixError(
+                f"errors must have shape {shape} or {(d,)}, or as matrices {(*shape, d)}, not "
+                f"{given.shape}"
+            )
+        return np.broadcast_to(given, shape).reshape(-1, d)
 
-    def _each_row(self, x: ArrayLike, errors: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
-        rows = self._rows("x", x)
-        shift, unit = self.locations[0], np.sqrt(np.diag(self.scales[0]))
-        noise = None if errors is None else self._errors(errors, rows.shape) / unit
-        points = Points.of((rows.reshape(-1, self.dimensions) - shift) / unit, noise)
-        logpdf, membership = each_row(points, Units(shift, unit).standardise(self.theta))
+    def _each_row(
+        self, x: ArrayLike, errors: ArrayLike | None, classifying: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rows, plain = self._rows("x", x), self.at()
+        flat, units = rows.reshape(-1, self.dimensions), Units.around(plain.theta)
+        noise = None if errors is None else Errors.normal(flat, self._errors(errors, rows.shape))
+        observed = Observations(flat, errors=noise)
+        box = None if self.box is None else Box(self.box, reaches_out=classifying)
+        groups = nodes_of(observed, expand(observed, units), box) if len(flat) else []
+        points = points_of(groups, len(flat), units)
+        logpdf, membership = each_row(points, units.standardise(plain.theta))
         if np.isnan(logpdf).any():
-            far = rows.reshape(-1, self.dimensions)[np.isnan(logpdf).argmax()]
+            far = flat[np.isnan(logpdf).argmax()]
             raise GrbmixError(
                 f"the point {far}, or its error, is so large that its square overflows"
             )
-        logpdf = logpdf.reshape(rows.shape[:-1]) - np.log(unit).sum()
+        logpdf = logpdf.reshape(rows.shape[:-1]) - np.log(units.unit).sum()
         return logpdf, membership.reshape(*rows.shape[:-1], len(self.weights))
 
     def logpdf(self, x: ArrayLike, errors: ArrayLike | None = None) -> np.ndarray:
-        """The log density at (..., d) points, convolved with normal `errors` if they are given."""
-        return self._each_row(x, errors)[0]
+        """The log density at (..., d) points, convolved with normal `errors` if they are given:
+        as standard errors, or as (..., d, d) covariance matrices."""
+        return self._each_row(x, errors, False)[0]
 
     def membership(self, x: ArrayLike, errors: ArrayLike | None = None) -> np.ndarray:
-        """(..., K): the probability that each point came from each component."""
-        return self._each_row(x, errors)[1]
+        """(..., K): the probability that each point came from each component.
+
+        What is left over belongs to the background.
+        """
+        return self._each_row(x, errors, True)[1]
+
+    def at(self, covariates: ArrayLike = 0.0) -> "Mixture":
+        """The mixture at these (p,) covariates. The other methods take them to be zero."""
+        if not (p := self.model.covariates):
+            return self
+        z, parts = np.broadcast_to(_numbers("covariates", covariates), p), unpack(self.theta)
+        logits = parts.log_weights + parts.weight_slopes @ z
+        return replace(
+            self,
+            weights=np.exp(logits - np.logaddexp.reduce(logits)),
+            locations=self.locations + z @ parts.centre_slopes,
+            weight_slopes=None,
+            location_slopes=None,
+        )
 
     def rvs(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
         """(n, d) random draws."""
         rng = np.random.default_rng(seed)
-        return draw_mixture(rng, self.theta, whole_number("n", n, 0, MAX_ROWS))
+        return draw_mixture(rng, self.theta, whole_number("n", n, 0, MAX_ROWS), box=self.box)
 
     def component(self, k: int) -> "Mixture":
         """Component k alone."""
         shapes = None if self.shapes is None else self.shapes[k]
-        return Mixture(np.ones(1), self.locations[k], self.scales[k], shapes, self.nu)
+        nu = self.nu[k] if np.ndim(self.nu) else self.nu
+        return Mixture(np.ones(1), self.locations[k], self.scales[k], shapes, nu)
 
     def marginal(self, columns: list[int]) -> "Mixture":
         """The distribution of these columns, which is of the same family."""
@@ -171,7 +252,9 @@ class Mixture:
             inverse_roots = axes / np.sqrt(sizes)[:, None] @ axes.mT
             deltas = np.einsum("kij,kj->ki", inverse_roots, offsets(self.theta)[:, columns])
             shapes = deltas / np.sqrt(1 - (deltas**2).sum(1, keepdims=True))
-        return Mixture(self.weights, self.locations[:, columns], scales, shapes, self.nu)
+        by_column = {name: getattr(self, name) for name in ("locations", "box", "location_slopes")}
+        kept = {name: each[..., columns] for name, each in by_column.items() if each is not None}
+        return replace(self, scales=scales, shapes=shapes, **kept)
 
     @property
     def means(self) -> np.ndarray:
@@ -181,11 +264,14 @@ class Mixture:
     @property
     def covariances(self) -> np.ndarray:
         """(K, d, d) component covariances; NaN for ν ≤ 2."""
-        nu, shifts = self.nu or np.inf, mean_shifts(self.theta)
-        spread = 1 / (1 - 2 / nu) if nu > 2 else np.nan
-        return spread * self.scales - shifts[:, :, None] * shifts[:, None]
+        etas, shifts = unpack(self.theta).etas[:, None, None], mean_shifts(self.theta)
+        room = np.where(etas < 0.5, 1 - 2 * etas, np.nan)
+        return self.scales / room - shifts[:, :, None] * shifts[:, None]
 
     def __repr__(self) -> str:
-        tails = "" if self.nu is None else f", nu={self.nu:.4g}"
-        weights = ", ".join(f"{weight:.3f}" for weight in self.weights)
-        return f"Mixture({self.name}, d={self.dimensions}, weights=[{weights}]{tails})"
+        details = f", weights=[{', '.join(f'{weight:.3f}' for weight in self.weights)}]"
+        if self.nu is not None:
+            details += f", nu={', '.join(f'{nu:.4g}' for nu in np.atleast_1d(self.nu))}"
+        if self.background is not None:
+            details += f", background={self.background:.3g}"
+        return f"Mixture({self.name}, d={self.dimensions}{details})"

@@ -29,6 +29,10 @@ class Priors:
     nu_shape: float = 2.0
     nu_rate: float = 0.1
     """ν ~ Gamma(nu_shape, rate nu_rate)."""
+    background_odds: float = 0.05
+    """The background's share ~ Beta(1, 1 / background_odds)."""
+    slope_sd: float = 1.0
+    """Each slope of a log weight or a centre, if standardised, ~ Normal(0, slope_sd)."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

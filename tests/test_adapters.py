@@ -136,3 +136,16 @@ def test_arviz_stats_elpd_data_loo():
         "pareto_k",
     ]
     assert ELPDDataLOO(**dict.fromkeys(given, 0)).kind == "loo"
+
+
+def test_the_cache_is_keyed_on_every_file_that_holds_compiled_code():
+    from pathlib import Path
+
+    from grbmix.models.kernel.compiling import SOURCES
+
+    root = Path(__file__).parent.parent
+    keyed = {path for pattern in SOURCES for path in root.glob(pattern)}
+    sources = [*root.glob("models/**/*.py"), *root.glob("inference/**/*.py")]
+    marks = "\n@compiled", "\n@internal", "\n@inlined", "\n@allocating"
+    compiled = {path for path in sources if any(m in path.read_text("utf-8") for m in marks)}
+    assert len(compiled) > 10 and compiled <= keyed

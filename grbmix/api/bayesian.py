@@ -5,7 +5,7 @@ from typing import Any
 
 from grbmix.api.maximum_likelihood import fit
 from grbmix.api.progress import showing
-from grbmix.catalogs.loading import load
+from grbmix.catalogs.loading import load_taking
 from grbmix.inference.bayes.chains import DRAWS, RIVAL_GAP, sample_posterior
 from grbmix.inference.bayes.nuts import Run
 from grbmix.inference.bayes.posterior import Posterior
@@ -33,7 +33,7 @@ def posterior(
     target_accept: float = 0.8,
     workers: int | None = None,
     progress: bool | None = None,
-    **reading: Any,
+    **settings: Any,
 ) -> Posterior:
     """Sample a model's posterior by NUTS, and undo label switching.
 
@@ -41,7 +41,7 @@ def posterior(
     diagnostics ask for it. Chains begin around the maximum-likelihood fit and any close rival, or
     around `starts`. `log_likelihood` says whether `idata` holds the pointwise array; by default it
     does up to 50 million draws × rows. `predictive` calls `Posterior.add_predictive`.
-    `reading` takes the options of `load`.
+    `settings` takes the options of `load`.
     """
     tails(probability)
     if not (priors is None or isinstance(priors, Priors)):
@@ -55,16 +55,23 @@ def posterior(
         target_accept,
         Threads(workers).workers,
     )
-    bursts = load(bursts, **reading)
+    bursts = load_taking(bursts, settings)
     best = fit(
-        bursts, model, method="em", errors=errors, seed=seed, workers=workers, progress=progress
+        bursts,
+        model,
+        method="em",
+        errors=errors,
+        seed=seed,
+        workers=workers,
+        progress=progress,
+        **settings,
     )
     if not starts:
         rivals = [
             mixture for loglik, mixture in best.other_maxima if loglik > best.loglik - RIVAL_GAP
         ]
         starts = [best.mixture, *rivals[:1]]
-    elif any((s.model, s.dimensions) != (best.model, best.mixture.dimensions) for s in starts):
+    elif not all(start.belongs_to(best.model, best.mixture.dimensions) for start in starts):
         raise GrbmixError(f"starts must be {best.name} mixtures of the data's columns")
     with showing(progress) as report:
         result = sample_posterior(

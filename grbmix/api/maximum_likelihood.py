@@ -8,20 +8,19 @@ import numpy as np
 
 from grbmix.api.progress import showing
 from grbmix.catalogs.loading import load, load_taking
-from grbmix.inference.bayes.target_vector import free_variables, inside
 from grbmix.inference.maximum.protocol import kmeans_start, plain_steps
-from grbmix.inference.maximum.solve import fit_models
-from grbmix.inference.problem import prepare, usable_errors
+from grbmix.inference.maximum.solve import fit_models, pose
+from grbmix.inference.problem import prepare
 from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.influence import Sensitivity, influential_rows
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import MAX_COMPONENTS, GrbmixError
-from grbmix.models.coordinates import Space
 from grbmix.models.interrupts import whole_imports
 from grbmix.models.mixture import Mixture
 from grbmix.models.priors import Priors
 from grbmix.models.spec import Family, Model
+from grbmix.models.variables import free_variables, inside
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -114,6 +113,7 @@ def build_model(
     errors: bool = False,
     start: Mixture | None = None,
     max_shape: float = Settings.max_shape,
+    **settings: Any,
 ) -> "pm.Model":
     """The model as a plain `pm.Model`, whose observed variable `x` holds the rows.
 
@@ -123,18 +123,17 @@ def build_model(
     with whole_imports():
         from grbmix.models.graph.pymc_model import Flat, mixture_model
 
-    sample, wanted = load(bursts), Model.parse(model)
-    problem = prepare(sample, errors)
+    sample = load_taking(bursts, settings)
+    options = Settings(errors=errors, max_shape=max_shape, **settings)
+    problem, (wanted,) = pose(sample, [Model.parse(model)], options)
     chosen: Priors | Flat
     if priors == "flat":
-        start = start or fit(sample, model, method="em", errors=errors, max_shape=max_shape).mixture
+        start = start or fit(sample, model, **asdict(options) | {"method": "em"}).mixture
         d = len(sample.columns)
-        if not isinstance(start, Mixture) or (start.model, start.dimensions) != (wanted, d):
+        if not isinstance(start, Mixture) or not start.belongs_to(wanted, d):
             raise GrbmixError(f"start must be a {wanted} mixture of {d} columns")
-        blur = problem.blur * problem.units.unit
-        chosen = Flat(
-            start.theta, Space(wanted.family.skewed, wanted.family.heavy, float(max_shape), blur)
-        )
+        space = problem.space(wanted, options)
+        chosen = Flat(start.theta, space._replace(blur=space.blur * problem.units.unit))
     elif start is not None:
         raise GrbmixError("start is for flat priors: give pm.sample initvals=initial_values(fit)")
     elif priors is None or isinstance(priors, Priors):
@@ -142,17 +141,17 @@ def build_model(
     else:
         raise GrbmixError(f'priors must be a Priors or "flat", not {priors!r}')
     labels = {"burst": sample.names, "column": sample.labels}
-    noise = usable_errors(sample) if errors else None
-    return mixture_model(sample.values, noise, wanted, chosen, problem.units, labels=labels)
+    return mixture_model(problem.observed, problem.groups, wanted, chosen, problem.units, labels)
 
 
 def initial_values(fit: Fit) -> dict[str, np.ndarray]:
     """The `initvals` that begin `pm.sample` at a fit, in `build_model` of its rows and model."""
     if not isinstance(fit, Fit):
         raise GrbmixError(f"initial_values takes a Fit, not a {type(fit).__name__}")
-    problem = prepare(fit.sample, fit.settings.errors)
-    theta = inside(problem.units.standardise(fit.mixture.theta), problem.blur)
-    return free_variables(theta, fit.model.family)
+    problem, model = fit.problem, fit.model
+    theta = inside(problem.units.standardise(fit.mixture.theta), model, problem.census.blur)
+    values = free_variables(theta, model, problem.units.aspect)
+    return {name: v for name, v in values.items() if name != "weights" or model.components > 1}
 
 
 def outlier_sensitivity(bursts: Any, count: int | None = None, **options: Any) -> Sensitivity:

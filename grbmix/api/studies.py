@@ -14,7 +14,8 @@ from typing import Any
 from grbmix.api.maximum_likelihood import COMPONENTS, FAMILIES, choose_models, compare
 from grbmix.api.progress import showing
 from grbmix.catalogs.loading import load, load_taking
-from grbmix.inference.problem import usable_errors
+from grbmix.inference.design import Design, specified
+from grbmix.inference.problem import prepare
 from grbmix.inference.resampling.bootstrap import Bootstrap, refit
 from grbmix.inference.resampling.lr_test import LikelihoodRatioTest, likelihood_ratio_test
 from grbmix.inference.resampling.mocks import MockStudy, mock_job, study_mocks
@@ -26,18 +27,16 @@ from grbmix.models.checks import GrbmixError, whole_number
 from grbmix.models.mixture import Mixture
 from grbmix.models.spec import Model
 
-STARTS = 24
-EASY_STARTS = 6
-"""For mocks of many rows whose candidates are all symmetric, with at most three components."""
-
 
 @contextmanager
 def _study(
-    options: dict[str, Any], starts: int, replicates: int, seed: int
+    options: dict[str, Any], is_easy: bool, replicates: int, seed: int
 ) -> Iterator[tuple[Settings, Runner]]:
     whole_number("replicates", replicates, 1, MAX_REPLICATES)
     whole_number("seed", seed, 0)
     where = {name: options.pop(name, None) for name in ("workers", "client", "out")}
+    effort = whole_number("effort", options.get("effort", Settings.effort), 1)
+    starts = -(-effort // 4) if is_easy else effort
     with showing(options.pop("progress", None)) as report:
         settings = Settings(
             **{"starts": None if options.get("protocol") == "paper" else starts, **options}
@@ -52,7 +51,7 @@ def _refit(
     bursts: Any, models: list[Model], replicates: int, seed: int, resample: bool, options: dict
 ) -> Bootstrap:
     bursts, progress = load_taking(bursts, options), options.get("progress")
-    with _study(options, STARTS, replicates, seed) as (settings, runner):
+    with _study(options, False, replicates, seed) as (settings, runner):
         full: dict[str, Any] = asdict(settings) | {"starts": None}
         observed = compare(
             bursts,
@@ -120,21 +119,30 @@ def mock_study(
     if size is None and sample is None:
         raise GrbmixError("give the size of the mocks")
     sizes: Any = (
-        size if isinstance(size, Iterable) else [len(sample or ()) if size is None else size]
+        size
+        if isinstance(size, Iterable)
+        else [round(sample.total) if size is None and sample else size]
     )
     sizes = sorted({whole_number("size", each, 1) for each in sizes})
     if errors is None:
         errors = isinstance(truth, Fit) and truth.settings.errors
     if errors is True and sample is None:
         raise GrbmixError("a mixture has no errors: pass the fit, or the sample as errors=")
-    pool = None if errors is False else usable_errors(load(sample if errors is True else errors))
-    if not sizes or (pool is not None and pool.shape[1] != mixture.dimensions):
+    sample = sample if isinstance(errors, bool) else load(errors)
+    if not sizes or (sample is not None and len(sample.columns) != mixture.dimensions):
         raise GrbmixError("give at least one size, and errors for each of the mixture's columns")
     chosen = choose_models(models)
     easy = sizes[0] >= 1000 and not any(m.family.skewed or m.components > 3 for m in chosen)
-    options["errors"] = pool is not None
-    with _study(options, EASY_STARTS if easy else STARTS, replicates, seed) as (settings, runner):
-        jobs = [mock_job(mixture, chosen, each, pool, settings, seed) for each in sizes]
+    options["errors"] = errors is not False
+    if isinstance(truth, Fit):
+        options |= {name: getattr(truth.settings, name) for name in ("weights_on", "locations_on")}
+        options.setdefault("background", truth.settings.background)
+    with _study(options, easy, replicates, seed) as (settings, runner):
+        design = Design() if sample is None else Design.of(sample, settings)
+        like = None if sample is None else prepare(sample, settings).observed
+        chosen = [specified(model, settings, design) for model in chosen]
+        drawn_from = mixture if design.terms else mixture.at()
+        jobs = [mock_job(drawn_from, chosen, each, like, settings, seed) for each in sizes]
         return study_mocks(jobs, mixture, replicates, runner)
 
 
@@ -150,5 +158,5 @@ def lr_test(
     """Test `null` against `alternative`; if they are not nested, each against the other."""
     models = Model.parse(null), Model.parse(alternative)
     sample = load_taking(bursts, options)
-    with _study(options, STARTS, replicates, seed) as (settings, runner):
+    with _study(options, False, replicates, seed) as (settings, runner):
         return likelihood_ratio_test(sample, *models, settings, replicates, seed, runner)

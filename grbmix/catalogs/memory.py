@@ -71,6 +71,9 @@ def from_array(source: Any, options: Options) -> Sample:
         labels = options.columns
     provenance = Provenance(checksum=hashlib.sha256(values.ravel().data).hexdigest())
     sample = Sample(values, pd.RangeIndex(rows), labels, (False,) * width, provenance=provenance)
+    if np.isnan(values).any():
+        row, column = np.argwhere(np.isnan(values))[0]
+        raise GrbmixError(f"row {row}, column {labels[column]} is nan: remove rows with NaN or inf")
     if options == Options():
         return sample
     data = from_frame(pd.DataFrame(values, columns=labels))

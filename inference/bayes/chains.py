@@ -10,16 +10,15 @@ from grbmix.inference.bayes.diagnostics import LEAST_ESS, MOST_DIVERGENT, Diagno
 from grbmix.inference.bayes.idata import build_idata
 from grbmix.inference.bayes.nuts import Run, sample_chains
 from grbmix.inference.bayes.posterior import Posterior
-from grbmix.inference.bayes.target_vector import inside
-from grbmix.inference.problem import prepare
 from grbmix.inference.relabel import relabel
-from grbmix.inference.results.classes import parameter_values, permute
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.naming import class_names
+from grbmix.inference.results.parameter_table import parameter_values
 from grbmix.inference.threads import Progress
 from grbmix.models.mixture import Mixture
-from grbmix.models.parameters import CENTRE, WEIGHT, mean_of_first
+from grbmix.models.parameters import CENTRE, WEIGHT, mean_of_first, permute
 from grbmix.models.priors import Priors
+from grbmix.models.variables import inside
 
 DRAWS = 1000
 MOST_THINNING = 16
@@ -44,10 +43,13 @@ def sample_posterior(
     progress: Progress,
 ) -> Posterior:
     """Share the chains among `starts`. With `extend`, sample again, longer, until trusted."""
-    problem, model = prepare(fit.sample, fit.settings.errors), fit.model
+    problem, model = fit.problem, fit.model
     pivot = problem.units.standardise(fit.mixture.theta)
     rng = np.random.default_rng(seed)
-    origins = [inside(problem.units.standardise(start.theta), problem.blur) for start in starts]
+    origins = [
+        inside(problem.units.standardise(start.theta), model, problem.census.blur)
+        for start in starts
+    ]
     shares = [len(part) for part in np.array_split(range(run.chains), len(origins))]
     while True:
         groups = [
@@ -68,7 +70,7 @@ def sample_posterior(
         thetas = relabel(drawn.reshape(-1, *pivot.shape), pivot, problem)
         order = np.median(mean_of_first(thetas), axis=0).argsort()
         thetas = problem.units.restore(permute(thetas, order[None])).reshape(drawn.shape)
-        checks = Diagnostics.of(parameter_values(thetas, model.family), statistics["diverging"])
+        checks = Diagnostics.of(parameter_values(thetas, model), statistics["diverging"])
         if (
             checks.trusted
             or not extend

@@ -7,8 +7,8 @@ import xarray as xr
 
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.memberships import over_blocks
-from grbmix.models.draws import draw_mixture
-from grbmix.models.parameters import from_public, to_public
+from grbmix.models.mixture import public_blocks
+from grbmix.models.parameters import from_public
 
 MOST_CELLS = 50_000_000
 """The most draws × rows that the pointwise log-likelihood holds, unless it is asked for."""
@@ -18,7 +18,10 @@ _PARAMETERS = {
     "locations": ("component", "column"),
     "scales": ("component", "column", "other_column"),
     "shapes": ("component", "column"),
-    "nu": (),
+    "nu": ("component",),
+    "background": (),
+    "weight_slopes": ("component", "covariate"),
+    "location_slopes": ("component", "covariate", "column"),
 }
 
 
@@ -29,6 +32,7 @@ def _dataset(variables: dict, fit: Fit, classes: list[str] | None = None) -> xr.
         "burst": np.asarray(sample.names),
         "column": sample.labels,
         "other_column": sample.labels,
+        "covariate": fit.design.labels,
     }
     labels |= {"component": classes} | {dim: np.arange(data.sizes.get(dim, 0)) for dim in _DRAW}
     return data.assign_coords({dim: labels[str(dim)] for dim in data.dims})
@@ -36,34 +40,21 @@ def _dataset(variables: dict, fit: Fit, classes: list[str] | None = None) -> xr.
 
 def parameter_group(thetas: np.ndarray, fit: Fit, classes: list[str]) -> xr.Dataset:
     """From (chains, draws, K, ...) parameters."""
-    *values, eta = to_public(thetas)
-    family = fit.model.family
-    draws = dict(zip(_PARAMETERS, values, strict=False))
-    if not family.skewed:
-        del draws["shapes"]
-    if family.heavy:
-        draws["nu"] = 1 / eta
-    return _dataset(
-        {name: (_DRAW + _PARAMETERS[name], v) for name, v in draws.items()}, fit, classes
-    )
+    draws = public_blocks(thetas, fit.model)
+    variables = {name: ((_DRAW + _PARAMETERS[name])[: v.ndim], v) for name, v in draws.items()}
+    return _dataset(variables, fit, classes)
 
 
 def thetas_of(group: Any) -> np.ndarray:
     """The inverse of `parameter_group`."""
-    weights, locations, scales = (group[name].values for name in ("weights", "locations", "scales"))
-    shapes = group["shapes"].values if "shapes" in group else None
-    return from_public(
-        weights, locations, scales, shapes, 1 / group["nu"].values if "nu" in group else 0.0
-    )
+    return from_public(**{name: group[name].values for name in _PARAMETERS if name in group})
 
 
 def predictive_group(thetas: np.ndarray, fit: Fit, rng: np.random.Generator) -> xr.Dataset:
     """A mock of the sample for each of (chains, draws) parameters."""
     rows = np.empty((*thetas.shape[:2], *fit.sample.values.shape))
     for index in np.ndindex(thetas.shape[:2]):
-        rows[index] = draw_mixture(rng, thetas[index], len(fit.sample))
-        if fit.errors is not None:
-            rows[index] += fit.errors * rng.standard_normal(fit.errors.shape)
+        rows[index] = fit.problem.observed.simulate(thetas[index], rng).values
     return _dataset({"x": ((*_DRAW, "burst", "column"), rows)}, fit)
 
 
@@ -74,7 +65,7 @@ def _pointwise(thetas: np.ndarray, fit: Fit) -> np.ndarray:
     def keep(rows: slice, log_densities: np.ndarray, _: np.ndarray) -> None:
         pointwise[:, rows] = log_densities
 
-    list(over_blocks(keep, fit.sample.values, fit.errors, flat))
+    list(over_blocks(keep, fit.problem, flat))
     return pointwise.reshape(*thetas.shape[:2], -1)
 
 

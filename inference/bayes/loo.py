@@ -28,8 +28,12 @@ def _relative_efficiency(posterior: xr.DataTree) -> float:
 
 
 def blockwise_loo(posterior: xr.DataTree, thetas: np.ndarray, fit: Fit) -> ELPDDataLOO:
-    """What `az.loo(idata, pointwise=True)` gives, less its draws × rows array of weights."""
-    efficiency, n = _relative_efficiency(posterior), len(fit.sample)
+    """What `az.loo(idata, pointwise=True)` gives, less its draws × rows array of weights.
+
+    One copy of a weighted row is left out at a time, and the result counts once for each copy.
+    """
+    efficiency, n = _relative_efficiency(posterior), fit.sample.total
+    copies = np.ones(len(fit.sample)) if fit.sample.weights is None else fit.sample.weights
 
     def summarise(_: slice, log_densities: np.ndarray, __: np.ndarray) -> np.ndarray:
         by_row = np.ascontiguousarray(log_densities.T)
@@ -37,19 +41,19 @@ def blockwise_loo(posterior: xr.DataTree, thetas: np.ndarray, fit: Fit) -> ELPDD
         within = _log_sum_exp(by_row) - np.log(len(thetas))
         return np.array([_log_sum_exp(log_weights + by_row), within, pareto_k])
 
-    blocks = over_blocks(summarise, fit.sample.values, fit.errors, thetas)
+    blocks = over_blocks(summarise, fit.problem, thetas)
     left_out, within, pareto_k = np.concatenate(list(blocks), axis=1)
     good_k = min(1 - 1 / np.log10(len(thetas)), 0.7)
     coords = {"burst": np.asarray(fit.sample.names)}
     return ELPDDataLOO(
-        elpd=float(left_out.sum()),
-        se=float(np.sqrt(n * left_out.var(ddof=1))),
-        p=float((within - left_out).sum()),
+        elpd=float(copies @ left_out),
+        se=float(np.sqrt(n / (n - 1) * copies @ (left_out - copies @ left_out / n) ** 2)),
+        p=float(copies @ (within - left_out)),
         n_samples=len(thetas),
-        n_data_points=n,
+        n_data_points=len(copies),
         scale="log",
         warning=bool((pareto_k > good_k).any()),
         good_k=good_k,
-        elpd_i=xr.DataArray(left_out, coords),
+        elpd_i=xr.DataArray(copies * left_out, coords),
         pareto_k=xr.DataArray(pareto_k, coords),
     )

@@ -9,12 +9,12 @@ import pyarrow
 
 from grbmix.inference.bayes.nutpie_internals import arrow_batches
 from grbmix.inference.bayes.target import for_nutpie
-from grbmix.inference.bayes.target_vector import from_vector, to_vector
 from grbmix.inference.problem import Problem
 from grbmix.inference.threads import Progress
-from grbmix.models.parameters import FACTOR
+from grbmix.models.parameters import unpack
 from grbmix.models.priors import Priors
 from grbmix.models.spec import Model
+from grbmix.models.variables import from_vector, to_vector
 
 _STATISTICS = {
     "diverging": "diverging",
@@ -64,15 +64,17 @@ def sample_chains(
 ) -> dict[str, np.ndarray]:
     """Chains begun around `start`: standardised "theta" and statistics, by chain and draw."""
     progress(f"preparing {model} for the sampler", 0, 0)
-    centre = to_vector(start, model.family)
+    centre = to_vector(start, model, problem.units.aspect)
     # Chains begin a few standard errors apart; centres move in units of their component's width.
-    spread = np.ones_like(centre) * min(0.2, 4 / np.sqrt(problem.points.n))
+    spread = np.ones_like(centre) * min(0.2, 4 / np.sqrt(problem.observed.total))
     k, d = model.components, start.shape[-1]
-    spread[k - 1 : k - 1 + k * d] *= np.einsum("kii->ki", start[:, FACTOR:]).ravel()
+    spread[k - 1 : k - 1 + k * d] *= np.einsum("kii->ki", unpack(start).factors).ravel()
     compiled = for_nutpie(
         problem.points,
         model,
         priors,
+        problem.units.aspect,
+        len(centre),
         lambda seed: np.random.default_rng(seed).normal(centre, spread),
     )
     total = run.chains * (run.tune + run.draws * run.thin)
@@ -102,4 +104,4 @@ def sample_chains(
         ours: np.array([_column(c, name, run)[:, 0] for c in statistics])
         for name, ours in _STATISTICS.items()
     }
-    return {"theta": from_vector(vectors, model, d), **kept}
+    return {"theta": from_vector(vectors, model, problem.units.aspect), **kept}

@@ -13,13 +13,12 @@ import xarray as xr
 from grbmix.inference.bayes.diagnostics import Diagnostics
 from grbmix.inference.bayes.idata import MOST_CELLS, parameter_group, predictive_group, thetas_of
 from grbmix.inference.bayes.loo import blockwise_loo
-from grbmix.inference.problem import units_of
 from grbmix.inference.results import records
 from grbmix.inference.results.catalogue import catalogue
-from grbmix.inference.results.classes import parameter_index, parameter_values
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.memberships import Memberships, tails
+from grbmix.inference.results.parameter_table import parameter_index, parameter_values
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import whole_number
 from grbmix.models.interrupts import whole_imports
@@ -68,11 +67,12 @@ class Posterior(Shown):
 
     def mixtures(self, most: int = 100) -> list[Mixture]:
         """Up to `most` evenly spaced draws."""
-        return [Mixture.from_theta(theta, self.fit.model.family) for theta in self.thetas(most)]
+        model, box = self.fit.model, self.fit.mixture.box
+        return [Mixture.from_theta(theta, model, box) for theta in self.thetas(most)]
 
     @cached_property
     def _values(self) -> np.ndarray:
-        return parameter_values(self._by_chain, self.fit.model.family)
+        return parameter_values(self._by_chain, self.fit.model)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -87,19 +87,20 @@ class Posterior(Shown):
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """Each parameter's mean, standard deviation and interval."""
-        index = parameter_index(self.classes, self.sample.labels, self.fit.model.family)
+        index = parameter_index(
+            self.fit.model, self.classes, self.sample.labels, self.fit.design.labels
+        )
         return self._summary(self._values.reshape(-1, len(index)), index)
 
     @cached_property
     def _memberships(self) -> Memberships:
-        return Memberships.of(
-            self.sample.values, self.errors, self.thetas(_MEMBERSHIP_DRAWS), self.probability
-        )
+        return Memberships.of(self.fit.problem, self.thetas(_MEMBERSHIP_DRAWS), self.probability)
 
     @property
     def memberships(self) -> pd.DataFrame:
         """(n, K): each row's posterior probability of each class."""
-        return pd.DataFrame(self._memberships.mean.T, self.sample.names, self.classes)
+        found = self._memberships
+        return pd.DataFrame(found.mean.T, self.sample.names, found.labels(self.classes))
 
     @property
     def membership_intervals(self) -> pd.DataFrame:
@@ -115,7 +116,7 @@ class Posterior(Shown):
     @property
     def counts(self) -> pd.DataFrame:
         """How many of the rows belong to each class, with an interval."""
-        return self._summary(self._memberships.counts, self.classes)
+        return self._summary(self._memberships.counts, self._memberships.labels(self.classes))
 
     def ambiguous(self, count: int = 10) -> pd.DataFrame:
         """The rows whose likeliest class is least likely."""
@@ -144,7 +145,8 @@ class Posterior(Shown):
         self.idata["posterior_predictive"] = predictive_group(
             self._by_chain[:, :draws], self.fit, rng
         )
-        model = mixture_model(values[:2], None, self.fit.model, self.priors, units_of(values))
+        few = self.fit.problem.subset(slice(2))
+        model = mixture_model(few.observed, few.groups, self.fit.model, self.priors, few.units)
         names = [str(name) for name in self.idata["posterior"].data_vars]
         drawn = pm.draw(
             [model[name] for name in names], max(draws, 2), random_seed=rng, mode="FAST_COMPILE"
@@ -179,7 +181,7 @@ class Posterior(Shown):
             "probability": self.probability,
         }
         tree = self.idata.copy()
-        text = json.dumps(records.plain(record)).encode()
+        text = json.dumps(records.sealed(record)).encode()
         tree["grbmix"] = xr.Dataset({"record": ("byte", np.frombuffer(text, dtype=np.uint8))})
         tree.attrs = {"format": "grbmix posterior", "version": records.VERSION}
         checksums = {
@@ -195,6 +197,7 @@ def load_posterior(path: str | PathLike) -> Posterior:
     with records.damage_reported(path), xr.open_datatree(path, engine="h5netcdf") as tree:
         records.check_format(tree.attrs, "posterior")
         record = json.loads(np.asarray(tree["grbmix/record"]).tobytes())
+        records.check_seal(record, tree.attrs["version"])
         fit = Fit.from_record(record["fit"], records.sample_from(record["sample"]))
         idata = tree.drop_nodes("grbmix").load()
         return Posterior(idata, fit, Priors(**record["priors"]), record["probability"])

@@ -1,7 +1,7 @@
 """Accelerated EM: quasi-Newton steps on the gradient that the E-step gives for free.
 
 It is L-BFGS started from EM's own metric (each component's parameters scaled by one over its
-members), after Jamshidian and Jennrich (1997). It moves in the coordinates of `models.steps`.
+members), after Jamshidian and Jennrich (1997). It moves in the coordinates of `models.coordinates`.
 """
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from grbmix.inference.maximum.em import is_degenerate
 from grbmix.models.coordinates import Space, encode, move, pull_back
 from grbmix.models.kernel.compiling import allocating, inlined, internal
-from grbmix.models.kernel.likelihood import data_pass
+from grbmix.models.kernel.likelihood import data_pass, scratch_for
 from grbmix.models.kernel.points import Points
-from grbmix.models.kernel.score import dot, local_gradient, new_scratch
+from grbmix.models.kernel.score import dot, local_gradient
 
 OUTCOMES = ("converged", "abandoned", "unconverged", "collapsed")
 CONVERGED, ABANDONED, UNCONVERGED, COLLAPSED = range(4)
@@ -32,8 +32,14 @@ def _add(vectors: np.ndarray, target: int, keep: float, source: int, amount: flo
         vectors[target, i] = keep * vectors[target, i] + amount * vectors[source, i]
 
 
-# The rows of one array of flattened vectors. Past steps and gradient changes follow in pairs.
-_POINT, _MOVED, _THETA, _GRADIENT, _NEW_GRADIENT, _METRIC, _STEP, _PAIRS = range(8)
+@internal
+def _copy(source: np.ndarray, out: np.ndarray) -> None:
+    for i in range(out.size):
+        out.flat[i] = source.flat[i]
+
+
+# The rows of one array of vectors. Past steps and gradient changes follow in pairs.
+_GRADIENT, _NEW_GRADIENT, _METRIC, _STEP, _PAIRS = range(5)
 
 
 @internal
@@ -71,20 +77,18 @@ def climb(
 
     `target` is the best log-likelihood known. Return the outcome and the length of the trace.
     """
-    scratch = new_scratch(theta)
-    nothing = np.zeros((0, 0, 0))
+    scratch, nothing = scratch_for(points, theta), np.zeros(0)
     numbers = np.zeros((2, _MEMORY))
-    vectors = np.zeros((_PAIRS + 2 * _MEMORY, theta.size))
-    shaped = vectors.reshape((len(vectors), *theta.shape))
-    flat = theta.reshape(theta.size)
-    for i in range(len(flat)):
-        vectors[_POINT, i] = flat[i]
-    encode(theta, space, shaped[_POINT])
+    vectors = np.zeros((_PAIRS + 2 * _MEMORY, space.size))
+    point, moved = np.zeros(theta.shape), np.zeros(theta.shape)
+    tried, local = np.zeros(theta.shape), np.zeros(theta.shape)
+    _copy(theta, point)
+    encode(theta, space, point)
     count = pairs = quiet = failures = 0
     loglik, promise, boost = -np.inf, 0.0, 1.0
     while not stop[0]:
-        move(shaped[_POINT], shaped[_STEP], space, shaped[_MOVED], shaped[_THETA])
-        trial = data_pass(points, shaped[_THETA], space.skewed, scratch, nothing)
+        move(point, vectors[_STEP], space, moved, tried)
+        trial = data_pass(points, tried, space.skewed, scratch, nothing)
         gain = trial - loglik
         if not gain >= 1e-4 * promise:  # Step back to the top of a parabola.
             failures += 1
@@ -98,16 +102,15 @@ def climb(
             promise, boost = promise * shorten, 1.0
             continue
 
-        local_gradient(shaped[_THETA], scratch, shaped[_NEW_GRADIENT])
+        local_gradient(tried, scratch, local)
         pull_back(
-            shaped[_MOVED], shaped[_THETA], points.n, space, shaped[_NEW_GRADIENT], shaped[_METRIC]
+            moved, tried, points.total, space, local, vectors[_NEW_GRADIENT], vectors[_METRIC]
         )
-        for i in range(len(flat)):
-            flat[i] = vectors[_THETA, i]
+        _copy(tried, theta)
         loglik = trace[count] = trial
         count, failures = count + 1, 0
         quiet = quiet + 1 if max(gain, promise) < _TOLERANCE else 0
-        if is_degenerate(theta, scratch.score):
+        if is_degenerate(theta, scratch.moments):
             return COLLAPSED, count
         if quiet == 3:
             return CONVERGED, count
@@ -127,7 +130,7 @@ def climb(
             numbers[0, slot], pairs, boost = 1 / bend, pairs + 1, 1.0
         elif count > 1:  # The likelihood curves upward here, so stride out.
             boost *= 3
-        _add(vectors, _POINT, 0.0, _MOVED, 1.0)
+        point, moved = moved, point
         _add(vectors, _GRADIENT, 0.0, _NEW_GRADIENT, 1.0)
         _direction(vectors, numbers, pairs)
         longest = 0.0

@@ -1,156 +1,191 @@
 """Which maximum counts. EM, MAP and every resampling study ask here.
 
-A component has collapsed when it is singular, when it is sharper than half the step to which the
-data are rounded, or when any two of these hold:
+**A component must earn its narrowness.** It can be laid through any d + 1 rows as tightly as one
+likes, so what those gain is no evidence. Its other rows must add to ln L at least twice what d + 1
+rows get from its narrowing, which is ln(how much less room it takes than the other components):
 
-- *thin*: in some direction its variance is under `THIN` of the other components' pooled variance;
-- *few*: counting copies of a row once, it has fewer than 3(d + 3) members or, if its rows repeat
-  as a resample's do, adds less to the log-likelihood than BIC charges for it;
-- *tied*: over half of its members share one value of some column.
+    gain without its best d + 1 rows ≥ 2 (d + 1) × narrowing.
 
-Measurement errors are added to the variances. None of this depends on units.
+Copies of a row count once in the gain, and rows that share one value of a column do not count if
+they supply most of it. Measurement errors are added to the widths. A broad component pays nothing,
+and a tight cluster pays with its members. None of this depends on units.
+
+Rounding hides what is narrower than half its step, so such a component is *unresolved* and cannot
+be judged. It counts only if it is normal and lies apart, when it is just its rows' moments.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
+from grbmix.inference.maximum.census import Census
 from grbmix.inference.maximum.em import SINGULAR, cholesky
-from grbmix.models.kernel.compiling import compiled, inlined, internal
+from grbmix.models.kernel.compiling import compiled, internal
 from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.likelihood import evaluate
+from grbmix.models.kernel.likelihood import data_pass, place, scratch_for
 from grbmix.models.kernel.points import Points
 from grbmix.models.kernel.score import dot
-from grbmix.models.parameters import FACTOR, SHAPE, SPREAD, WEIGHT
+from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, SPREAD, WEIGHT
 
-THIN = 0.02
-REPEATED = 1.25
-"""A component's rows repeat if it has this many members for each distinct one."""
-
-
-class Ties(NamedTuple):
-    """How the rows repeat."""
-
-    copies: np.ndarray
-    """How often each row occurs; empty where none repeats."""
-    grain: np.ndarray
-    """(d,) the least variance that each column's rounding resolves; zero if it has none."""
+FAULTS = (
+    "",
+    "a component collapsed onto a few rows or onto tied values",
+    "a component was narrower than its few distinct rows can justify",
+    "a component was narrower than the rounding of the data",
+    "a component had fewer members than min_members",
+)
+SOUND, DEGENERATE, UNEARNED, UNRESOLVED, TOO_SMALL = range(5)
+_APART = 3.0
+"""Two components lie apart at this many of their joint standard deviations."""
 
 
 @internal
-def _is_unresolved(part: np.ndarray, grain: np.ndarray, matrix: np.ndarray) -> bool:
-    """Whether Γ is under `grain` in some direction. Γ is as narrow as a skewed component's edge."""
-    squeeze = SPREAD / (1 + SPREAD * dot(part[SHAPE], part[SHAPE]))
-    for i in range(len(grain)):
-        for j in range(i + 1):
-            along = dot(part[FACTOR + i], part[SHAPE]) * dot(part[FACTOR + j], part[SHAPE])
-            matrix[i, j] = dot(part[FACTOR + i], part[FACTOR + j]) - squeeze * along
-        matrix[i, i] -= grain[i]
-    return not cholesky(matrix)
+def _log_volume(matrix: np.ndarray) -> float:
+    """Half the log determinant, or NaN if the matrix is not positive definite. It is spent."""
+    if not cholesky(matrix):
+        return np.nan
+    total = 0.0
+    for i in range(len(matrix)):
+        total += np.log(matrix[i, i])
+    return total
 
 
 @internal
-def _is_thin(theta: np.ndarray, k: int, noise: np.ndarray, matrix: np.ndarray) -> bool:
-    """Whether component k's covariance less `THIN` of the others' fails to be positive definite."""
-    components, _, d = theta.shape
-    rest = 1 - np.exp(theta[k, WEIGHT, 0]) + 1e-300
+def _covariance(theta: np.ndarray, k: int, i: int, j: int) -> float:
+    return dot(theta[k, FACTOR + i], theta[k, FACTOR + j])
+
+
+@internal
+def _is_unresolved(theta: np.ndarray, k: int, grain: np.ndarray, matrix: np.ndarray) -> bool:
+    """Γ, which is as narrow as a skewed component's edge, is what the rounding must resolve."""
+    d, part = len(grain), theta[k]
+    square = dot(part[SHAPE], part[SHAPE])
     for i in range(d):
         for j in range(i + 1):
-            matrix[i, j] = (1 - THIN) * noise[i] if i == j else 0.0
-            for other in range(components):
-                share = 1.0 if other == k else -THIN * np.exp(theta[other, WEIGHT, 0]) / rest
-                matrix[i, j] += share * dot(theta[other, FACTOR + i], theta[other, FACTOR + j])
-    return not cholesky(matrix)
-
-
-@internal
-def _is_tied(points: Points, pointwise: np.ndarray, k: int, members: float) -> bool:
-    """Boyer and Moore's majority vote, with memberships for votes."""
-    for column in range(points.values.shape[1]):
-        leader = lead = votes = 0.0
-        for row in range(points.n):
-            value = points.values[row // WIDTH, column, row % WIDTH]
-            vote = pointwise[row // WIDTH, k, row % WIDTH]
-            lead += vote if value == leader else -vote
-            if lead < 0:
-                leader, lead = value, -lead
-        for row in range(points.n):
-            if points.values[row // WIDTH, column, row % WIDTH] == leader:
-                votes += pointwise[row // WIDTH, k, row % WIDTH]
-        if votes > members / 2:
+            along = dot(part[FACTOR + i], part[SHAPE]) * dot(part[FACTOR + j], part[SHAPE])
+            matrix[i, j] = _covariance(theta, k, i, j) - along * SPREAD / (1 + SPREAD * square)
+        matrix[i, i] -= grain[i]
+    if cholesky(matrix[:d]):
+        return False
+    for other in range(len(theta)):
+        # With the gap as its last row, this is positive definite if the gap is too short.
+        for i in range(d):
+            for j in range(i + 1):
+                matrix[i, j] = _covariance(theta, k, i, j) + _covariance(theta, other, i, j)
+            matrix[i, i] += grain[i]
+            matrix[d, i] = part[CENTRE, i] - theta[other, CENTRE, i]
+        matrix[d, d] = _APART**2
+        if other != k and cholesky(matrix):
             return True
-    return False
+    return square > 0 or part[ETA, 0] > 1e-6
 
 
 @internal
-def _mean_variances(
-    variances: np.ndarray | None,
-    n: int,
-    pointwise: np.ndarray,
+def _price(theta: np.ndarray, k: int, noise: np.ndarray, matrix: np.ndarray) -> float:
+    """The narrowing is ln of the volume of (its own + the others' covariance)/2 over its own."""
+    (components, _, d), narrowing = theta.shape, 0.0
+    rest = 1 - np.exp(theta[k, WEIGHT, 0]) + 1e-300
+    for own_share in (0.5, 1.0):
+        for i in range(d):
+            for j in range(i + 1):
+                matrix[i, j] = noise[i] if i == j else 0.0
+                for other in range(components):
+                    share = (1 - own_share) * np.exp(theta[other, WEIGHT, 0]) / rest
+                    share = own_share if other == k else share
+                    matrix[i, j] += share * _covariance(theta, other, i, j)
+        narrowing = _log_volume(matrix[:d]) - narrowing
+    return -2 * (d + 1) * narrowing
+
+
+@internal
+def _forget_best(counts: np.ndarray, gains: np.ndarray, rows: int) -> None:
+    """From the gain of one copy of each row to that of all its counted copies, less the best."""
+    left, ceiling = float(rows), np.inf
+    for _ in range(rows):
+        best = found = 0.0
+        for row in range(len(gains)):
+            if best <= gains[row] < ceiling:
+                found = (found if gains[row] == best else 0.0) + (counts[row] if len(counts) else 1)
+                best = gains[row]
+        for row in range(len(gains)):
+            if gains[row] == best:
+                gains[row] *= max(0.0, 1 - left / found)
+        left, ceiling = max(0.0, left - found), best
+    for row in range(len(counts)):
+        gains[row] *= counts[row]
+
+
+@internal
+def _gain(census: Census, gains: np.ndarray) -> float:
+    """From each row's gain. A value that supplies most is found by Boyer and Moore's vote."""
+    total = tied = 0.0
+    for gain in gains:
+        total += gain
+    for column in range(census.values.shape[1]):
+        leader = lead = votes = 0.0
+        for row in range(len(gains)):
+            lead += gains[row] if census.values[row, column] == leader else -gains[row]
+            if lead < 0:
+                leader, lead = census.values[row, column], -lead
+        for row in range(len(gains)):
+            votes += gains[row] if census.values[row, column] == leader else 0.0
+        tied = max(tied, votes)
+    return total - tied if tied > total / 2 else total
+
+
+@internal
+def _has_earned(
+    census: Census,
+    theta: np.ndarray,
     k: int,
-    members: float,
-    out: np.ndarray,
-) -> None:
-    if variances is not None:
-        for column in range(len(out)):
-            for row in range(n):
-                share = pointwise[row // WIDTH, k, row % WIDTH] / members
-                out[column] += share * variances[row // WIDTH, column, row % WIDTH]
+    pointwise: np.ndarray,
+    gains: np.ndarray,
+    noise: np.ndarray,
+    matrix: np.ndarray,
+) -> bool:
+    """A row with membership r gains −ln(1 − r), and pays r for the weight that others give up.
 
-
-@inlined
-def _handful(d: int) -> int:
-    return 3 * (d + 3)
-
-
-@internal
-def _census(
-    n: int, pointwise: np.ndarray, k: int, copies: np.ndarray, d: int
-) -> tuple[float, bool]:
-    """Its members, which short of a maximum the weight can misstate, and whether they are few."""
-    members = distinct = gain = 0.0
-    for row in range(n):
-        share = pointwise[row // WIDTH, k, row % WIDTH]
-        members += share
-        if len(copies):
-            distinct += share / copies[row]
-            gain -= (np.log(max(1 - share, 1e-16)) + share) / copies[row]  # Against leaving it out.
-        else:
-            distinct += share
-    price = (d + 1) * (d + 2) / 4 * np.log(n)
-    return members, distinct < _handful(d) or (members > REPEATED * distinct and gain < price)
+    The noise is the harmonic mean over the members, since needles are made of the precise ones.
+    """
+    members = 0.0
+    for i in range(len(noise)):
+        noise[i] = 0.0
+    for row in range(len(gains)):
+        share = pointwise[place(row, k, len(theta) + 1)]
+        count = census.counts[row] if len(census.counts) else 1.0
+        gain = share * share / 2 if share < 0.01 else -np.log(max(1 - share, 1e-15)) - share
+        gains[row], members = gain, members + count * share
+        for i in range(len(noise) if len(census.variances) else 0):
+            noise[i] += count * share / (census.variances[row, i] + _covariance(theta, k, i, i))
+    for i in range(len(noise) if len(census.variances) else 0):
+        noise[i] = max(members / noise[i] - _covariance(theta, k, i, i), 0.0)
+    _forget_best(census.counts, gains, len(noise) + 1)
+    return _gain(census, gains) >= _price(theta, k, noise, matrix)
 
 
 @compiled
-def is_proper(
-    points: Points, ties: Ties, theta: np.ndarray, skewed: bool, min_members: float
-) -> bool:
-    """Whether no component has collapsed, or has fewer than `min_members` members."""
-    (components, _, d), (copies, grain) = theta.shape, ties
-    most_copies = 1.0
-    for count in copies:
-        most_copies = max(most_copies, count)
-    pointwise, small = np.zeros((0, 0, 0)), np.zeros((d + 1, d))
+def fault_of(
+    points: Points, census: Census, theta: np.ndarray, skewed: bool, min_members: float
+) -> int:
+    """Why a maximum does not count, as an index of `FAULTS`; `SOUND` if it does."""
+    components, _, d = theta.shape
+    pointwise, matrix = np.zeros(0), np.zeros((d + 1, d + 1))
     for k in range(components):
-        members, noise = points.n * np.exp(theta[k, WEIGHT, 0]), small[d]
         for i in range(d):
-            noise[i] = 0.0
             if not theta[k, FACTOR + i, i] > SINGULAR:
-                return False
+                return DEGENERATE
         if components == 1:
             break
-        if members < min_members or (
-            dot(grain, grain) > 0 and _is_unresolved(theta[k], grain, small[:d])
-        ):
-            return False
-        if members > _handful(d) * most_copies and not _is_thin(theta, k, noise, small[:d]):
+        members, noise = points.total * np.exp(theta[k, WEIGHT, 0]), np.zeros(d)
+        if members < min_members:
+            return TOO_SMALL
+        if dot(census.grain, census.grain) > 0 and _is_unresolved(theta, k, census.grain, matrix):
+            return UNRESOLVED
+        # Each row gains at least r²/2, so a large component needs no look at the rows.
+        least_gain = max(members - (d + 2) * census.most_tied, 0.0) ** 2 / (2 * points.total)
+        if least_gain * census.least_counted >= _price(theta, k, noise, matrix):
             continue
         if not len(pointwise):
-            pointwise = np.zeros((len(points.values), components + 1, WIDTH))
-            evaluate(points, theta, skewed, pointwise)
-        members, few = _census(points.n, pointwise, k, copies, d)
-        _mean_variances(points.variances, points.n, pointwise, k, members, noise)
-        thin = _is_thin(theta, k, noise, small[:d])
-        if (thin and few) or ((thin or few) and _is_tied(points, pointwise, k, members)):
-            return False
-    return True
+            pointwise = np.zeros((points.n // WIDTH + 1) * WIDTH * (components + 1))
+            data_pass(points, theta, skewed, scratch_for(points, theta), pointwise)
+        if not _has_earned(census, theta, k, pointwise, np.zeros(points.n), noise, matrix):
+            return UNEARNED
+    return SOUND

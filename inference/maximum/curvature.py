@@ -5,62 +5,59 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grbmix.models.coordinates import Space, as_point, free_entries, pull_back, stepped
-from grbmix.models.kernel.likelihood import TOTALS_ONLY, evaluate
-from grbmix.models.kernel.points import Points
+from grbmix.inference.problem import Problem
+from grbmix.inference.settings import Settings
+from grbmix.models.coordinates import Space, as_point, pull_back, stepped
+from grbmix.models.kernel.likelihood import evaluate
 from grbmix.models.parameters import WEIGHT
+from grbmix.models.spec import Model
+
+_NUDGE = 1e-4
 
 
 @dataclass(frozen=True)
 class Curvature:
-    """Principal axes in the step coordinates of `models.steps`."""
+    """Principal axes in the step coordinates of `space`, which has one for each parameter."""
 
+    space: Space
     axes: np.ndarray
-    """(p, *theta.shape): steps over which the log-likelihood would fall by a half if the
+    """(p, p): each row is a step over which the log-likelihood would fall by a half if the
     components were known."""
     stiffness: np.ndarray
     """(p,) the share of that curvature which is left, since they are not."""
 
 
-def _gradient(
-    points: Points, point: np.ndarray, step: np.ndarray, space: Space
+def slope_at(
+    problem: Problem, point: np.ndarray, step: np.ndarray, space: Space
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient in the step, and EM's metric."""
     moved, theta = stepped(point, step, space)
-    gradient = evaluate(points, theta, space.skewed, TOTALS_ONLY)[1]
-    metric = np.zeros_like(step)
-    pull_back(moved, theta, points.n, space, gradient, metric)
+    local = evaluate(problem.points, theta[None], space.skewed)[1][0]
+    gradient, metric = np.zeros((2, space.size))
+    pull_back(moved, theta, problem.points.total, space, local, gradient, metric)
     return gradient, metric
 
 
-def curvature(points: Points, theta: np.ndarray, space: Space) -> Curvature:
+def curvature(problem: Problem, theta: np.ndarray, model: Model, settings: Settings) -> Curvature:
     """By differences of the kernel's gradient."""
-    point, (k, _, d) = as_point(theta, space), theta.shape
-    free = free_entries(k, d, space.skewed, space.heavy)
-    free[theta[:, WEIGHT, 0].argmax(), WEIGHT, 0] = False  # The weights sum to one.
-    here, metric = _gradient(points, point, np.zeros_like(theta), space)
-    lengths, size = np.sqrt(metric[free]), 1e-4
-    hessian = np.empty((len(lengths), len(lengths)))
-    for row, index, length in zip(hessian, np.argwhere(free), lengths, strict=True):
-        step = np.zeros_like(theta)
-        step[*index] = size * length
-        row[:] = (here - _gradient(points, point, step, space)[0])[free] * lengths / size
+    space = problem.space(model, settings, reference=int(theta[:, WEIGHT, 0].argmax()))
+    point = as_point(theta, space)
+    here, metric = slope_at(problem, point, np.zeros(space.size), space)
+    lengths = np.sqrt(metric)
+    there = [slope_at(problem, point, step, space)[0] for step in np.diag(_NUDGE * lengths)]
+    hessian = (here - there) * lengths / _NUDGE
     stiffness, directions = np.linalg.eigh((hessian + hessian.T) / 2)
-    axes = np.zeros((len(lengths), *theta.shape))
-    axes[:, free] = directions.T * lengths
-    return Curvature(axes, stiffness)
+    return Curvature(space, directions.T * lengths, stiffness)
 
 
 def spread_of_estimates(
-    points: Points, theta: np.ndarray, space: Space, quantities: Callable[[np.ndarray], np.ndarray]
+    bowl: Curvature, theta: np.ndarray, quantities: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """Standard errors of `quantities(theta)`, by the delta method; NaN at a saddle."""
-    bowl = curvature(points, theta, space)
-    point = as_point(theta, space)
-    size = 1e-4
     if bowl.stiffness.min() <= 0:
         return np.full_like(quantities(theta), np.nan)
-    ends = np.array(
-        [[stepped(point, side * axis, space)[1] for axis in bowl.axes] for side in (size, -size)]
-    )
-    slopes = np.subtract(*quantities(ends)) / (2 * size)
+    point, sides = as_point(theta, bowl.space), (_NUDGE, -_NUDGE)
+    ends = [[stepped(point, side * axis, bowl.space)[1] for axis in bowl.axes] for side in sides]
+    with np.errstate(invalid="ignore"):
+        slopes = np.subtract(*quantities(np.array(ends))) / (2 * _NUDGE)
     return np.sqrt((slopes**2 / bowl.stiffness[:, None]).sum(axis=0))

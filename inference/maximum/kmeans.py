@@ -37,7 +37,7 @@ def _nearest(x: Rows, stretch: np.ndarray, centres: np.ndarray) -> Lanes:
 
 @compiled
 def kmeans(
-    blocks: np.ndarray,
+    cells: np.ndarray,
     n: int,
     stretch: np.ndarray,
     centres: np.ndarray,
@@ -55,8 +55,8 @@ def kmeans(
     settled = False
     for sweep in range(_MOST_ROUNDS + 1):
         sums, settled = rows_of(memory, 0), settled or sweep == _MOST_ROUNDS
-        for block in range(len(blocks)):
-            x = rows_of(blocks, block * d)
+        for block in range((n + WIDTH - 1) // WIDTH):
+            x = rows_of(cells, block * d)
             label = where(lane_numbers(block * WIDTH) < n, _nearest(x, stretch, centres), -1.0)
             for k in range(components):
                 member = where(absolute(label - k) < 0.5, 1.0, 0.0)

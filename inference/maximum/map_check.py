@@ -1,22 +1,25 @@
 """Maximum likelihood by climbing the flat PyMC model: as a check on EM, or in place of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
-from grbmix.inference.maximum.batch import KIND, LOGLIK, OUTCOME, SEED, STEPS
+from grbmix.inference.maximum.batch import FAULT, KIND, LOGLIK, OUTCOME, SEED, STEPS
 from grbmix.inference.maximum.climb import COLLAPSED, CONVERGED, SAME_MAXIMUM, UNCONVERGED
-from grbmix.inference.maximum.collapse import Ties, is_proper
-from grbmix.inference.maximum.curvature import curvature
+from grbmix.inference.maximum.collapse import SOUND, fault_of
+from grbmix.inference.maximum.curvature import curvature, slope_at
 from grbmix.inference.maximum.map_function import Objective, objective
-from grbmix.inference.maximum.peaks import Peak
+from grbmix.inference.maximum.peaks import Batch, Peak
 from grbmix.inference.maximum.starts import loosen, propose
 from grbmix.inference.problem import Problem
+from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Threads
-from grbmix.models.coordinates import Space, as_point, free_entries, stepped
-from grbmix.models.kernel.points import Points, from_blocks
-from grbmix.models.parameters import ETA, SHAPE, WEIGHT
+from grbmix.models.coordinates import Space, as_point, stepped
+from grbmix.models.graph.pymc_model import Flat
+from grbmix.models.mixture import Mixture
+from grbmix.models.parameters import ETA, SHAPE, unpack
+from grbmix.models.spec import Family, Model
 
 _SHORTFALLS = (1.0, 0.2, 0.04)
 """How far below EM's answer MAP starts. It starts again if it ends lower, or on no maximum."""
@@ -33,15 +36,14 @@ def _ascend(
     """SciPy's L-BFGS along `axes`: the step it ends on, its trace, and whether it converged."""
     trace: list[float] = []
     flat = max(_FLAT, _FLAT_EACH * n)
-    basis = axes.reshape(len(axes), -1)
 
     def negative(position: np.ndarray) -> tuple[float, np.ndarray]:
-        loglik, gradient = function((position @ basis).reshape(axes.shape[1:]))
+        loglik, gradient = function(position @ axes)
         if not trace:
             trace.append(loglik)
         if not np.isfinite(loglik + gradient.sum()):
             return 1e12, np.zeros_like(position)
-        return trace[0] - loglik, -basis @ gradient.ravel()
+        return trace[0] - loglik, -axes @ gradient
 
     result = minimize(
         negative,
@@ -57,85 +59,93 @@ def _ascend(
         },
     )
     converged = bool(result.jac @ result.jac < SAME_MAXIMUM / 10 and np.isfinite(trace[-1]))
-    return (result.x @ basis).reshape(axes.shape[1:]), trace, converged
+    return result.x @ axes, trace, converged
 
 
 @dataclass(frozen=True)
 class Checker:
-    """Climbs back to EM's maxima from below, on the rows in their own units."""
+    """Climbs the graph, on the rows in their own units."""
 
     problem: Problem
-    values: np.ndarray
-    errors: np.ndarray | None
+    settings: Settings
     threads: Threads
 
-    def climb(self, peak: Peak, space: Space) -> Peak:
-        """MAP's own maximum near `peak`.
+    def objective_at(self, model: Model, theta: np.ndarray, space: Space) -> Objective:
+        """Of steps from a standardised `theta`."""
+        units = self.problem.units
+        flat = Flat(units.restore(theta), space._replace(blur=space.blur * units.unit))
+        function = objective(self.problem.groups, model, flat, self.threads)
+        # A step in a slope is for a standardised covariate.
+        per, slots = np.ones(space.size + 1), unpack(space.slots)
+        per[slots.weight_slopes] = units.covariate_unit
+        per[slots.centre_slopes] = units.covariate_unit[:, None]
+
+        def rescaled(step: np.ndarray) -> tuple[float, np.ndarray]:
+            loglik, gradient = function(step / per[:-1])
+            return loglik - self.problem.jacobian, gradient / per[:-1]
+
+        return rescaled
+
+    def fault(self, theta: np.ndarray, space: Space, least: float = 0.0) -> int:
+        return fault_of(self.problem.points, self.problem.census, theta, space.skewed, least)
+
+    def loglik(self, mixture: Mixture, model: Model) -> float:
+        """The standardised log-likelihood of the very numbers that a user reads off `mixture`."""
+        theta = self.problem.units.standardise(replace(mixture).theta)
+        space = self.problem.space(model, self.settings)
+        return self.objective_at(model, theta, space)(np.zeros(space.size))[0]
+
+    def climb(self, peak: Peak, model: Model) -> Peak:
+        """MAP's own maximum near `peak`, from below.
 
         A peak inherited from a nested family may have nothing above it but collapse. It is then
         checked as a maximum of that family.
         """
-        found = self._climb(peak, space)
-        nested = space._replace(
-            skewed=bool(peak.theta[:, SHAPE].any()), heavy=bool(peak.theta[0, ETA, 0])
-        )
-        return found if found.converged or nested[:2] == space[:2] else self._climb(peak, nested)
+        model = replace(model, components=len(peak.theta))
+        found = self._climb(peak, model)
+        nested = Family.of(bool(peak.theta[:, SHAPE].any()), bool(peak.theta[:, ETA].any()))
+        if found.converged or nested is model.family:
+            return found
+        return self._climb(peak, replace(model, family=nested))
 
-    def _climb(self, peak: Peak, space: Space) -> Peak:
+    def _climb(self, peak: Peak, model: Model) -> Peak:
         """EM's curvature only scales the steps."""
-        problem, rng = self.problem, np.random.default_rng(0)
-        bowl = curvature(problem.points, peak.theta, space)
-        stiffness = np.maximum(np.abs(bowl.stiffness), _LEAST_STIFFNESS)
-        axes = bowl.axes / np.sqrt(stiffness)[:, None, None, None]
-        anchor = problem.units.restore(peak.theta)
-        unscaled = space._replace(blur=space.blur * problem.units.unit)
-        function = objective(self.values, self.errors, anchor, unscaled, self.threads)
+        rng = np.random.default_rng(0)
+        bowl = curvature(self.problem, peak.theta, model, self.settings)
+        space, stiffness = bowl.space, np.maximum(np.abs(bowl.stiffness), _LEAST_STIFFNESS)
+        axes = bowl.axes / np.sqrt(stiffness)[:, None]
+        function = self.objective_at(model, peak.theta, space)
         for shortfall in _SHORTFALLS:
             # Mostly along stiff axes: a long way along a slack one leads to another maximum.
             start = rng.standard_normal(len(axes)) * np.minimum(stiffness, 0.3)
             start *= np.sqrt(2 * shortfall) / np.linalg.norm(start)
-            step, trace, converged = _ascend(function, axes, start, _MOST_STEPS, len(self.values))
+            step, trace, converged = _ascend(function, axes, start, _MOST_STEPS, len(self.problem))
             theta = stepped(as_point(peak.theta, space), step, space)[1]
-            proper = is_proper(problem.points, problem.ties, theta, space.skewed, 0.0)
-            found = Peak(theta, np.array(trace) - problem.jacobian, converged and proper)
+            found = Peak(theta, np.array(trace), converged and self.fault(theta, space) == SOUND)
             if found.converged and found.loglik > peak.loglik - SAME_MAXIMUM:
                 break
         return found
 
 
-def run_batch_by_map(
-    points: Points,
-    ties: Ties,
-    space: Space,
-    min_members: float,
-    target: float,
-    thetas: np.ndarray,
-    records: np.ndarray,
-    traces: np.ndarray,
-    stop: np.ndarray,
-) -> None:
-    """`em.batch.run_batch`, with the PyMC model doing the climbing."""
-    values = from_blocks(points.values, points.n).T
-    errors = (
-        None if points.variances is None else np.sqrt(from_blocks(points.variances, points.n).T)
-    )
-    free = free_entries(len(thetas[0]), values.shape[1], space.skewed, space.heavy)
-    for theta, record, out in zip(thetas, records, traces, strict=True):
-        propose(int(record[KIND]), points, theta, int(record[SEED]))
+def climb_by_map(batch: Batch) -> None:
+    """`peaks.climb_by_em`, with the PyMC model doing the climbing."""
+    problem, space, settings = batch.problem, batch.space, batch.settings
+    checker = Checker(problem, settings, Threads())
+    for theta, record, out in zip(batch.thetas, batch.records, batch.traces, strict=True):
+        propose(int(record[KIND]), problem.census, theta, int(record[SEED]))
         loosen(int(record[KIND]), theta, space)
         trace: list[float] = []
-        record[OUTCOME] = UNCONVERGED
-        while record[OUTCOME] == UNCONVERGED and len(trace) < len(out) and not stop[0]:
+        record[OUTCOME], still = UNCONVERGED, np.zeros(space.size)
+        while record[OUTCOME] == UNCONVERGED and len(trace) < len(out) and not batch.stop[0]:
             # Legs grow longer; each is anchored and scaled afresh.
-            members = points.n * np.exp(theta[:, WEIGHT, 0]) + 1
-            axes = np.zeros((free.sum(), *theta.shape))
-            axes[:, free] = np.diag(members[np.nonzero(free)[0]] ** -0.5)
-            function = objective(values, errors, theta, space, Threads())
+            axes = np.diag(np.sqrt(slope_at(problem, as_point(theta, space), still, space)[1]))
+            function = checker.objective_at(batch.model, theta, space)
             steps = min(_LEG + len(trace), len(out) - max(len(trace), 1))
-            step, leg, converged = _ascend(function, axes, np.zeros(len(axes)), steps, points.n)
+            step, leg, converged = _ascend(function, axes, still, steps, len(problem))
             theta[:] = stepped(as_point(theta, space), step, space)[1]
             trace += leg[bool(trace) :]
-            if not is_proper(points, ties, theta, space.skewed, min_members):
+            record[FAULT] = checker.fault(theta, space, float(settings.min_members))
+            if record[FAULT] != SOUND:
                 record[OUTCOME] = COLLAPSED
             elif converged:
                 record[OUTCOME] = CONVERGED

@@ -4,11 +4,14 @@ It runs on NumPy, since MAP takes so few steps that compiling it further would n
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
@@ -16,17 +19,20 @@ from pytensor.graph import graph_inputs, graph_replace, node_rewriter, rewrite_g
 from pytensor.graph.rewriting.basic import in2out
 
 from grbmix.inference.threads import Threads
-from grbmix.models.coordinates import Space, as_point
-from grbmix.models.graph.pymc_model import Flat, mixture_model
+from grbmix.models.coordinates import Space
+from grbmix.models.graph.logpdf import rows_logpdf
+from grbmix.models.graph.pymc_model import Flat, flat_data, flat_parts
 from grbmix.models.graph.pytensor_internals import input_names, numpy_function
-from grbmix.models.parameters import FACTOR, Units, pack, unpack
-from grbmix.models.spec import Family, Model
+from grbmix.models.nodes import Nodes
+from grbmix.models.parameters import FACTOR
+from grbmix.models.spec import Model
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
-"""From a step to the log-likelihood and its gradient, all in the layout of `theta`."""
+"""From a step to the log-likelihood and its gradient."""
 
 _CELLS = 1 << 16
-"""Rows are taken in blocks of about this many rows × components, to bound the memory."""
+"""Nodes are taken in chunks of about this many nodes × components, to bound the memory."""
+_DIMENSIONS = {"means": 2, "covariances": 2, "covariates": 2}
 _building = threading.Lock()
 
 
@@ -38,23 +44,29 @@ def _broadcast_by_numpy(_: Any, node: Any) -> list[Any]:
 
 
 @cache
-def _template(family: Family, d: int, noisy: bool) -> Any:
-    rows, units = np.zeros((2, d)), Units(np.zeros(d), np.ones(d))
-    flat = Flat(
-        pack(np.zeros(2), rows, np.eye(d), 0.0, 0.0),
-        Space(family.skewed, family.heavy, 1.0, np.zeros(d)),
-    )
-    model = mixture_model(rows, rows if noisy else None, Model(2, family), flat, units)
-    logp: Any = model.logp(jacobian=False)
+def _template(model: Model, d: int, arrays: tuple[str, ...]) -> Any:
+    """For chunks that have these `arrays` of `Nodes`."""
+    anchor = np.zeros((model.components, FACTOR + d + 2 * model.covariates, d))
+    with pm.Model() as built:
+        parts = flat_parts(Flat(anchor, Space.of(model, 1.0, np.zeros(d), np.ones(d))), model, d)
+        given = {
+            name: pm.Data(
+                name, np.zeros((2,) * _DIMENSIONS.get(name, 1), int if name == "rows" else float)
+            )
+            for name in arrays
+        }
+        logs = rows_logpdf(Nodes(**given, summed="rows" in given), parts, d)
+        pm.Potential("x", (logs * given.get("weights", 1.0)).sum())
+    logp: Any = built.logp(jacobian=False)
     data: Any = {
         v: v.type(name=v.name) for v in graph_inputs([logp]) if isinstance(v, SharedVariable)
     }
     logp = graph_replace(logp, data)
-    gradients: Any = pytensor.grad(logp, model.value_vars)
+    gradients: Any = pytensor.grad(logp, built.value_vars)
     outputs = rewrite_graph(
         [logp, *gradients], include=(), custom_rewrite=in2out(_broadcast_by_numpy)
     )
-    return numpy_function([*model.value_vars, *data.values()], outputs)
+    return numpy_function([*built.value_vars, *data.values()], outputs)
 
 
 _local = threading.local()
@@ -68,48 +80,41 @@ def _function(*key: Any) -> Any:
     return _local.copies[key]
 
 
-def objective(
-    values: np.ndarray, errors: np.ndarray | None, theta: np.ndarray, space: Space, threads: Threads
-) -> Objective:
-    """The log-likelihood of `values` under the flat model that is anchored at `theta`."""
-    n, d = values.shape
-    lower = (slice(None), *np.tril_indices(values.shape[1]))
-    family = Family.of(space.skewed, space.heavy)
-    size = max(256, _CELLS // len(theta) // (1 if errors is None or not space.heavy else 16))
-    fixed = {
-        "anchor": as_point(theta, space),
-        "blur": space.blur,
-        "max_shape": np.array(space.max_shape),
-    }
-    fixed |= {"component": np.array(len(theta)), "column": np.array(d)}
+def _chunks(nodes: Nodes, size: int) -> Iterator[dict[str, np.ndarray]]:
+    """Whole rows, as `rows_logpdf` takes them but with one weight for each row."""
+    count = len(nodes.means)
+    starts = np.arange(0, count, size)
+    if nodes.summed:
+        starts = np.unique(nodes.firsts[np.searchsorted(nodes.firsts, starts, side="right") - 1])
+    for first, end in pairwise([*starts, count]):
+        part = nodes.part(slice(first, end))
+        if part.summed and part.rows is not None:
+            weights = None if part.weights is None else part.weights[part.firsts]
+            part = part._replace(
+                rows=np.unique(part.rows, return_inverse=True)[1].astype(np.int32), weights=weights
+            )
+        else:
+            part = part._replace(rows=None)
+        yield {name: each for name, each in part._asdict().items() if isinstance(each, np.ndarray)}
+
+
+def objective(groups: Sequence[Nodes], model: Model, flat: Flat, threads: Threads) -> Objective:
+    """The log-likelihood of these nodes under the flat model."""
+    d, fixed = flat.anchor.shape[-1], flat_data(flat)
+    kind = replace(model, components=2, scales="full", own_nu=False)  # The slots say the rest.
+    chunks = []
+    for nodes in groups:
+        scales = 16 if nodes.noisy and model.family.heavy else 1
+        chunks += _chunks(nodes, max(256, _CELLS // model.components // scales))
 
     def evaluate(step: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, centres, factors, shapes, tail = unpack(step)
-        inputs = fixed | {
-            "weight_steps": weights,
-            "centre_steps": centres,
-            "factor_steps": factors[lower],
-            "shape_steps": shapes,
-            "tail_step": tail,
-        }
-
-        def block(first: int) -> tuple[float, np.ndarray]:
-            part = slice(first, first + size)
-            function = _function(family, d, errors is not None)
-            given = inputs | {
-                "rows": values[part],
-                "errors": None if errors is None else errors[part],
-            }
-            names = input_names(function)
+        def of_chunk(chunk: dict[str, np.ndarray]) -> list[np.ndarray]:
+            function, given = _function(kind, d, tuple(chunk)), fixed | chunk | {"steps": step}
             with np.errstate(all="ignore"):
-                loglik, *gradients = function(*(given[name] for name in names))
-            by = dict(zip(names, gradients, strict=False))
-            tails = by.get("shape_steps", 0.0), by.get("tail_step", 0.0)
-            gradient = pack(by["weight_steps"], by["centre_steps"], np.zeros(d), *tails)
-            gradient[:, FACTOR:][lower] = by["factor_steps"]
-            return float(loglik), gradient
+                return function(*(given[name] for name in input_names(function)))
 
-        blocks = [block(0)] if n <= size else list(threads.map(block, range(0, n, size)))
-        return sum(loglik for loglik, _ in blocks), np.sum([each for _, each in blocks], axis=0)
+        found = list((threads.map if len(chunks) > 1 else map)(of_chunk, chunks))
+        logliks, gradients = zip(*found, strict=True)
+        return float(sum(logliks)), np.sum(gradients, axis=0)
 
     return evaluate

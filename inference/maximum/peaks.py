@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from grbmix.inference.maximum.batch import KIND, LOGLIK, OUTCOME, SEED, STEPS, run_batch
+from grbmix.inference.maximum.batch import FAULT, KIND, LOGLIK, OUTCOME, SEED, STEPS, run_batch
 from grbmix.inference.maximum.climb import COLLAPSED, CONVERGED, SAME_MAXIMUM
 from grbmix.inference.maximum.starts import VACANT
 from grbmix.inference.problem import Problem
 from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Threads
 from grbmix.models.coordinates import Space
-from grbmix.models.parameters import ETA, FACTOR, WEIGHT
-from grbmix.models.spec import Family, Model
+from grbmix.models.parameters import ETA, WEIGHT
+from grbmix.models.spec import Model
 
 _KEPT = 4
-_BUDGET = 4e7
-"""The work that one model's starts may take, in rows × components of a normal pass."""
 _BRIEF = 50_000
 """One batch on fewer values than this is over too soon to hand to a thread."""
 _NO_TAILS = 1e-6
@@ -48,7 +48,7 @@ class Solution:
     peaks: list[Peak]
     """The best few distinct proper maxima, best first. Empty if every start collapsed."""
     records: np.ndarray
-    """One row a start, with the columns of `em.batch`."""
+    """One row a start, with the columns of `batch`."""
 
     def hits(self, loglik: float) -> int:
         """How many starts reached `loglik`."""
@@ -76,20 +76,21 @@ def with_floor(own: list[Peak], inherited: list[list[Peak]]) -> list[Peak]:
     return floor + [peak for peak in own if peak.loglik < top(floor) - SAME_MAXIMUM]
 
 
-def models_below(model: Model) -> list[Model]:
-    """The models one step simpler."""
-    k, family = model.components, model.family
-    simpler = {Family.of(False, family.heavy), Family.of(family.skewed, False)} - {family}
-    nested = [Model(k, other) for other in Family if other in simpler]
-    return [*nested, Model(k - 1, family)] if k > 1 else nested
+@cache
+def ladder(models: tuple[Model, ...]) -> dict[Model, list[Model]]:
+    """These models and their submodels, simplest first, each with those one step simpler."""
 
+    def simplicity(model: Model) -> tuple:
+        return model.components, model.family.value, model.parameters(2), str(model)
 
-def affordable(problem: Problem, model: Model) -> int:
-    """How many starts `_BUDGET` pays for."""
-    (n, d), family = problem.values.shape, model.family
-    cost = n * model.components * (1 + d * d / 8) * (1 + family.skewed) * (1 + family.heavy)
-    cost *= 1 if problem.errors is None else 8 if family.heavy else 3
-    return int(_BUDGET / cost)
+    order = sorted({each for model in models for each in model.submodels()}, key=simplicity)
+    within: dict[Model, list[Model]] = {}
+    steps = {}
+    for model in order:
+        within[model] = [other for other in within if model.contains(other)]
+        indirect = {each for other in within[model] for each in within[other]}
+        steps[model] = [other for other in reversed(within[model]) if other not in indirect]
+    return steps
 
 
 def generator(seed: Sequence[int], model: Model) -> np.random.Generator:
@@ -97,8 +98,26 @@ def generator(seed: Sequence[int], model: Model) -> np.random.Generator:
     return np.random.default_rng([*seed, model.components, *model.family.value])
 
 
-def space_of(problem: Problem, model: Model, settings: Settings) -> Space:
-    return Space(model.family.skewed, model.family.heavy, float(settings.max_shape), problem.blur)
+class Batch(NamedTuple):
+    """Some starts of one model; see `run_batch`."""
+
+    problem: Problem
+    settings: Settings
+    model: Model
+    space: Space
+    target: float
+    thetas: np.ndarray
+    records: np.ndarray
+    traces: np.ndarray
+    stop: np.ndarray
+
+
+type Engine = Callable[[Batch], None]
+
+
+def climb_by_em(batch: Batch) -> None:
+    rows = batch.problem.points, batch.problem.census
+    run_batch(*rows, batch.space, float(batch.settings.min_members), *batch[4:])
 
 
 @dataclass(frozen=True)
@@ -108,7 +127,7 @@ class Climber:
     problem: Problem
     settings: Settings
     threads: Threads
-    engine: Callable[..., None] = run_batch
+    engine: Engine = climb_by_em
     batch: int = 6
     """Starts are shared among threads so many at a time, so the threads' number changes nothing."""
 
@@ -117,28 +136,25 @@ class Climber:
     ) -> Solution:
         problem = self.problem
         settings = self.settings
-        d = self.problem.values.shape[1]
-        thetas = np.zeros((len(starts), model.components, FACTOR + d, d))
+        space = problem.space(model, settings)
+        thetas = np.zeros((len(starts), *space.slots.shape))
         thetas[:, :, WEIGHT, 0] = VACANT
-        records = np.zeros((len(starts), 5))
+        records = np.zeros((len(starts), FAULT + 1))
         records[:, SEED] = rng.integers(2**32, size=len(starts))
         for i, (kind, parent) in enumerate(starts):
             records[i, KIND] = kind
             if parent is not None:
                 thetas[i, : len(parent)] = parent
         traces = np.empty((len(starts), settings.max_iterations + 1))
-        shared = problem.points, problem.ties, space_of(problem, model, settings)
-        limits = float(settings.min_members), target
 
         def run_from(first: int) -> None:
             part = slice(first, first + self.batch)
-            self.engine(
-                *shared, *limits, thetas[part], records[part], traces[part], self.threads.stop
-            )
+            arrays = thetas[part], records[part], traces[part], self.threads.stop
+            self.engine(Batch(problem, settings, model, space, target, *arrays))
 
-        brief = len(starts) <= self.batch and problem.values.size < _BRIEF
+        brief = len(problem.points.store) < _BRIEF and len(starts) <= self.batch
         list((map if brief else self.threads.map)(run_from, range(0, len(starts), self.batch)))
-        thetas[:, 0, ETA, 0] *= thetas[:, 0, ETA, 0] > _NO_TAILS
+        thetas[:, :, ETA, 0] *= thetas[:, :, ETA, 0].max(axis=1, keepdims=True) > _NO_TAILS
         peaks = [
             Peak(thetas[i], traces[i, : int(steps) + 1].copy(), outcome == CONVERGED)
             for i, (outcome, steps) in enumerate(records[:, [OUTCOME, STEPS]].tolist())

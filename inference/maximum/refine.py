@@ -7,59 +7,37 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from grbmix.inference.maximum.batch import LOGLIK
+from grbmix.inference.maximum.crowds import overlooked
+from grbmix.inference.maximum.effort import Effort
 from grbmix.inference.maximum.peaks import (
     Climber,
-    Peak,
     Solution,
     Start,
-    affordable,
     best_distinct,
     generator,
-    models_below,
     top,
     with_floor,
 )
 from grbmix.inference.maximum.starts import GIVEN, RESHAPE
 from grbmix.inference.problem import Problem
-from grbmix.models.kernel.likelihood import each_row
-from grbmix.models.parameters import CENTRE, ETA, SHAPE, WEIGHT
 from grbmix.models.spec import Model
 
-SCREEN_ROWS = 8192
 _CLOSE = 10.0
 """A model's maxima that are this close to its best on the stand-in are all climbed."""
 _OUT_OF_REACH = 100.0
 """A simpler model that is this far behind on the stand-in need not be climbed."""
 
 
-def _is_large(problem: Problem) -> bool:
-    return len(problem.values) > 2 * SCREEN_ROWS
-
-
-def stand_in(problem: Problem, seed: Sequence[int]) -> Problem:
+def stand_in(problem: Problem, effort: Effort, seed: Sequence[int]) -> Problem:
     """The problem itself, if it is cheap enough."""
-    if _is_large(problem):
-        rng = np.random.default_rng(seed)
-        problem = problem.subset(rng.choice(len(problem.values), SCREEN_ROWS, replace=False))
-    if problem.errors is not None:
-        problem = replace(problem, points=problem.points._replace(rough=True))
-    return problem
-
-
-def _rare_cluster_start(problem: Problem, theta: np.ndarray, target: float) -> list[Start]:
-    """One more component on the worst-fitted row, for a cluster too rare to have been screened.
-
-    There is none if fitting such a cluster's rows as well as the best would not reach `target`.
-    """
-    n = len(problem.values)
-    densities = each_row(problem.points, theta)[0]
-    rare = 8 * n // SCREEN_ROWS
-    if rare * densities.max() + np.partition(densities, rare)[rare:].sum() < target:
-        return []
-    extra = theta[theta[:, WEIGHT, 0].argmax()].copy()
-    extra[CENTRE] = problem.values[densities.argmin()]
-    extra[WEIGHT, 0], extra[ETA], extra[SHAPE] = np.log(10 / n), 0, 0
-    return [(GIVEN, np.concatenate([theta, extra[None]]))]
+    if len(problem) > 2 * effort.screen_rows:
+        rng, observed = np.random.default_rng(seed), problem.observed
+        if observed.weights is None:
+            problem = problem.subset(rng.choice(len(problem), effort.screen_rows, replace=False))
+        else:
+            counts = rng.multinomial(effort.screen_rows, observed.weights / observed.total)
+            problem = problem.subset(counts > 0, counts[counts > 0].astype(float))
+    return problem if problem.expansion is None else replace(problem, rough=True)
 
 
 @dataclass(frozen=True)
@@ -67,25 +45,35 @@ class Refiner:
     """Climbs each model that is asked for, and the simpler ones that could match it, once."""
 
     climber: Climber
+    stand_in: Problem
     screened: dict[Model, Solution]
+    ladder: dict[Model, list[Model]]
     seed: Sequence[int]
     solved: dict[Model, Solution] = field(default_factory=dict)
 
+    @property
+    def _is_subsample(self) -> bool:
+        return len(self.stand_in) < len(self.climber.problem)
+
     def solve(self, model: Model) -> Solution:
+        """Starts on a subsample are not recorded, since they say little of the other rows."""
         if model not in self.solved:
             screened = self.screened[model]
-            best, below = top(screened.peaks), models_below(model)
+            best, below = top(screened.peaks), self.ladder[model]
             rivals = [m for m in below if top(self.screened[m].peaks) > best - _OUT_OF_REACH]
-            peaks = self._climb(model, rivals) or self._climb(model, below)
-            # Shift the stand-in's values so that its best stands at the real one: hits still count.
-            records = screened.records.copy()
-            records[:, LOGLIK] += top(peaks) - best if peaks and screened.peaks else np.nan
-            self.solved[model] = Solution(peaks, records)
+            found = self._climb(model, rivals)
+            found = found if found.peaks else self._climb(model, below)
+            if not self._is_subsample:  # Shift their values, so that the best is the real one.
+                records = screened.records.copy()
+                records[:, LOGLIK] += (
+                    top(found.peaks) - best if found.peaks and screened.peaks else np.nan
+                )
+                found = replace(found, records=records)
+            self.solved[model] = found
         return self.solved[model]
 
-    def _climb(self, model: Model, rivals: list[Model]) -> list[Peak]:
-        climber = self.climber
-        k = model.components
+    def _climb(self, model: Model, rivals: list[Model]) -> Solution:
+        climber, k = self.climber, model.components
         rng = generator([*self.seed, 1], model)
         inherited = [self.solve(other).peaks for other in rivals]
         own = self.screened[model].peaks
@@ -94,14 +82,17 @@ class Refiner:
         starts: list[Start] = [(GIVEN, peak.theta) for peak in close if len(peak.theta) == k]
         first = climber.run(model, starts[:2], top(floor), rng)
         starts, target = starts[2:], top(floor + first.peaks)
-        if _is_large(climber.problem) and k > 1:
-            smaller = Model(k - 1, model.family)
-            for peak in (self.solved if smaller in rivals else self.screened)[smaller].peaks[:1]:
+        if self._is_subsample and k > 1:
+            smaller, problem = replace(model, components=k - 1), climber.problem
+            rare = 8 * len(problem) // len(self.stand_in)  # So few can have escaped the subsample.
+            for peak in self.solved.get(smaller, self.screened[smaller]).peaks[:1]:
                 if len(peak.theta) == k - 1:
-                    starts += _rare_cluster_start(climber.problem, peak.theta, target)
+                    starts += [(GIVEN, t) for t in overlooked(problem, peak.theta, target, rare)]
             if model.family.skewed and first.peaks and climber.settings.starts is None:
                 # Maxima that differ only in a shape can be one maximum in the subsample.
-                spare = min(12, affordable(climber.problem, model) // 8)
+                effort = Effort(climber.settings)
+                spare = min(effort.round // 2, effort.affordable(problem, model) // 8)
                 starts += [(RESHAPE, first.peaks[0].theta)] * spare
         rest = climber.run(model, starts, target, rng)
-        return with_floor(best_distinct(first.peaks + rest.peaks), inherited)
+        peaks = with_floor(best_distinct(first.peaks + rest.peaks), inherited)
+        return Solution(peaks, np.vstack([first.records, rest.records]))

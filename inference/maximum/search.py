@@ -5,22 +5,25 @@ below it, so it is never worse than they are. It starts from changes to those, f
 its own best few, and from scratch, in rounds, until more starts stop finding anything better.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from grbmix.inference.maximum.batch import run_batch
+from grbmix.inference.maximum.batch import FAULT
 from grbmix.inference.maximum.climb import SAME_MAXIMUM
+from grbmix.inference.maximum.crowds import overlooked
+from grbmix.inference.maximum.effort import Effort
 from grbmix.inference.maximum.peaks import (
     Climber,
+    Engine,
     Peak,
     Solution,
     Start,
-    affordable,
     best_distinct,
+    climb_by_em,
     generator,
-    models_below,
+    ladder,
     top,
     with_floor,
 )
@@ -32,24 +35,8 @@ from grbmix.inference.threads import Progress, Threads, silent
 from grbmix.models.parameters import ETA
 from grbmix.models.spec import Family, Model
 
-ROUND = 24
-ENOUGH_HITS = 24
-"""The search of a model ends when this many starts have reached its best value,"""
-ENOUGH_MISSES = 240
-"""or this many in a row have not improved on it,"""
-MOST_STARTS = 720
-"""or after this many; fewer where starts are costly."""
-
 type Hints = Mapping[Model, Sequence[np.ndarray]]
 """Standardised parameters to start from as they are."""
-
-
-def _limit(problem: Problem, model: Model, settings: Settings) -> int:
-    """The most starts that a model gets."""
-    if model.components == 1:  # Without a shape there is one maximum.
-        most = 2 * ROUND if model.family.skewed else 1 + model.family.heavy
-        return min(settings.starts or most, most)
-    return settings.starts or max(ROUND, min(affordable(problem, model), MOST_STARTS))
 
 
 def _plan(
@@ -85,12 +72,16 @@ def _explore(
     hints: Sequence[np.ndarray],
     rng: np.random.Generator,
 ) -> Solution:
-    limit = _limit(climber.problem, model, climber.settings)
-    found = Solution([], np.empty((0, 5)))
+    problem, effort = climber.problem, Effort(climber.settings)
+    limit = effort.most_starts(problem, model)
+    found = Solution([], np.empty((0, FAULT + 1)))
     best, improved_at = top([peaks[0] for peaks in inherited if peaks]), 0
     given: list[Start] = [(GIVEN, hint) for hint in hints]
+    if len(problem) > effort.screen_rows / 2 and climber.settings.starts is None:
+        smaller = [p[0].theta for p in inherited if p and len(p[0].theta) == model.components - 1]
+        given += [(GIVEN, each) for t in smaller[-1:] for each in overlooked(problem, t, np.inf, 0)]
     while (done := len(found.records)) < limit:
-        count = min(ROUND * (1 + done // 96), limit - done)
+        count = min(effort.round * (1 + done // (4 * effort.round)), limit - done)
         starts = given + _plan(model, count, inherited, found.peaks, rng)
         new, given = climber.run(model, starts, best, rng), []
         found = Solution(
@@ -99,19 +90,16 @@ def _explore(
         if top(found.peaks) > best + SAME_MAXIMUM:
             improved_at = len(found.records)
         best = max(best, top(found.peaks))
-        enough = (
-            found.hits(best) >= ENOUGH_HITS or len(found.records) - improved_at >= ENOUGH_MISSES
-        )
-        if enough and climber.settings.starts is None:
+        if effort.is_enough(found.hits(best), len(found.records) - improved_at):
             break
     return Solution(with_floor(found.peaks, inherited), found.records)
 
 
 def _share_light_tails(solved: dict[Model, Solution], model: Model) -> None:
     """A maximum at ν = ∞ belongs to the light-tailed family too."""
-    light = Model(model.components, Family.of(model.family.skewed, False))
+    light = replace(model, family=Family.of(model.family.skewed, False))
     peaks = solved[model].peaks
-    if peaks and not peaks[0].theta[0, ETA, 0] and top(peaks) > top(solved[light].peaks):
+    if peaks and not peaks[0].theta[:, ETA].any() and top(peaks) > top(solved[light].peaks):
         solved[light] = replace(solved[light], peaks=best_distinct(peaks[:1] + solved[light].peaks))
 
 
@@ -123,23 +111,28 @@ def search(
     threads: Threads,
     *,
     hints: Hints | None = None,
-    engine: Callable[..., None] = run_batch,
+    engine: Engine = climb_by_em,
     progress: Progress = silent,
 ) -> dict[Model, Solution]:
     """Solve `models`, by way of every model that they contain."""
-    needed = {submodel for model in models for submodel in model.submodels()}
-    order = sorted(needed, key=lambda model: (model.components, model.family.value))
-    explorer = Climber(stand_in(problem, seed), settings, threads, engine)
+    order = ladder(tuple(models))
+    explorer = Climber(stand_in(problem, Effort(settings), seed), settings, threads, engine)
     screened: dict[Model, Solution] = {}
     for done, model in enumerate(order):
         progress(f"searching {model}", done, len(order))
-        inherited = [screened[other].peaks for other in models_below(model)]
+        inherited = [screened[other].peaks for other in order[model]]
         given = (hints or {}).get(model, ())
         screened[model] = _explore(explorer, model, inherited, given, generator(seed, model))
         _share_light_tails(screened, model)
     if explorer.problem is problem:
         return screened
-    refiner = Refiner(Climber(problem, settings, threads, engine, batch=1), screened, seed)
+    refiner = Refiner(
+        Climber(problem, settings, threads, engine, batch=1),
+        explorer.problem,
+        screened,
+        order,
+        seed,
+    )
     solved: dict[Model, Solution] = {}
     for done, model in enumerate(models):
         progress(f"climbing {model} on all rows", done, len(models))

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from grbmix.models.coordinates import Space
+from grbmix.inference.maximum.census import Census
+from grbmix.models.coordinates import Space, conform
 from grbmix.models.kernel.compiling import allocating, compiled, inlined, internal
-from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.points import Points
 from grbmix.models.kernel.score import dot
-from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, WEIGHT
+from grbmix.models.parameters import BACKGROUND, CENTRE, ETA, FACTOR, SHAPE, WEIGHT
 
 KINDS = ("given", "random", "split", "insert", "reshape", "k-means", "k-means++")
 GIVEN, RANDOM, SPLIT, INSERT, RESHAPE, KMEANS, SPREAD_OUT = range(7)
@@ -25,6 +24,13 @@ def _pick(count: int) -> int:
     return int(count * np.random.random())
 
 
+@inlined
+def _value(census: Census, row: int, column: int) -> float:
+    """The column's median stands in for a gap."""
+    value = census.values[row, column]
+    return 0.0 if np.isnan(value) else value
+
+
 @internal
 def _random_vector(length: float, out: np.ndarray) -> None:
     for i in range(len(out)):
@@ -35,15 +41,15 @@ def _random_vector(length: float, out: np.ndarray) -> None:
 
 
 @internal
-def _far_row(points: Points, theta: np.ndarray, placed: int, tries: int) -> int:
+def _far_row(census: Census, theta: np.ndarray, placed: int, tries: int) -> int:
     """Of `tries` random rows, the one farthest from the first `placed` components."""
     chosen, farthest = 0, -1.0
     for _ in range(tries):
-        row, nearest = _pick(points.n), np.inf
+        row, nearest = _pick(len(census.values)), np.inf
         for k in range(placed):
             distance = 0.0
             for i in range(theta.shape[2]):
-                gap = points.values[row // WIDTH, i, row % WIDTH] - theta[k, CENTRE, i]
+                gap = _value(census, row, i) - theta[k, CENTRE, i]
                 distance += gap * gap / dot(theta[k, FACTOR + i], theta[k, FACTOR + i])
             nearest = min(nearest, distance)
         if nearest > farthest:
@@ -58,22 +64,22 @@ def _copy(source: np.ndarray, out: np.ndarray) -> None:
 
 
 @inlined
-def _copy_row(points: Points, row: int, out: np.ndarray) -> None:
+def _copy_row(census: Census, row: int, out: np.ndarray) -> None:
     for i in range(len(out)):
-        out[i] = points.values[row // WIDTH, i, row % WIDTH]
+        out[i] = _value(census, row, i)
 
 
 @allocating
-def _scatter(points: Points, theta: np.ndarray, careful: bool) -> None:
+def _scatter(census: Census, theta: np.ndarray, careful: bool) -> None:
     """Round components on rows chosen by k-means++, from a few hundred random ones.
 
     If `careful`, each is the best of several such choices (Arthur and Vassilvitskii 2007).
     """
-    components, rows, d = theta.shape
+    components, _, d = theta.shape
     count = 32 * components
     pool, gaps = np.zeros((count, d)), np.zeros((3, count))  # To the nearest; on trial; best trial.
     for row in range(count):
-        _copy_row(points, _pick(points.n), pool[row])
+        _copy_row(census, _pick(len(census.values)), pool[row])
         gaps[0, row] = 4.0 * d  # The most that a row can count, so that outliers do not take over.
     total = 4.0 * d * count
     for k in range(components):
@@ -99,7 +105,7 @@ def _scatter(points: Points, theta: np.ndarray, careful: bool) -> None:
     for k in range(components):
         theta[k, WEIGHT, 0] = -np.log(components)
         for i in range(d):
-            for row in range(FACTOR, rows):
+            for row in range(FACTOR, FACTOR + d):
                 theta[k, row, i] = width if row == FACTOR + i else 0.0
 
 
@@ -109,12 +115,13 @@ def _clone(theta: np.ndarray, shrink: float) -> int:
     components, rows, d = theta.shape
     last = components - 1
     leaving = last if theta[last, WEIGHT, 0] == VACANT else _pick(components)
-    source, eta = _pick(last), theta[0, ETA, 0]
+    source = _pick(last)
     for row in range(rows):
         for i in range(d):
             theta[leaving, row, i] = theta[last, row, i]
-            theta[last, row, i] = theta[source, row, i] * (shrink if row >= FACTOR else 1.0)
-    theta[0, ETA, 0], theta[last, ETA, 0] = eta, 0.0
+            theta[last, row, i] = theta[source, row, i] * (
+                shrink if FACTOR <= row < FACTOR + d else 1.0
+            )
     return source
 
 
@@ -134,33 +141,35 @@ def _split(theta: np.ndarray, direction: np.ndarray) -> None:
 
 
 @internal
-def _insert(points: Points, theta: np.ndarray) -> None:
+def _insert(census: Census, theta: np.ndarray) -> None:
     """Add a light component on a random row, which half the time is an outlying one."""
     last, outlying = len(theta) - 1, np.random.random() < 0.5
     _clone(theta, np.exp(_uniform(-0.7, 0.7) if outlying else _uniform(-1.5, -0.2)))
-    tries = int(min(points.n, 4096) ** np.random.random()) if outlying else 1
-    _copy_row(points, _far_row(points, theta, last, tries), theta[last, CENTRE])
+    tries = int(min(len(census.values), 4096) ** np.random.random()) if outlying else 1
+    _copy_row(census, _far_row(census, theta, last, tries), theta[last, CENTRE])
     theta[last, WEIGHT, 0] = np.log(_uniform(0.02, 0.1) / np.sqrt(tries))
 
 
 @compiled
-def propose(kind: int, points: Points, theta: np.ndarray, seed: int) -> None:
+def propose(kind: int, census: Census, theta: np.ndarray, seed: int) -> None:
     """Turn `theta` from a parent into a start. A random start is symmetric and light-tailed."""
     np.random.seed(seed)
     if kind in (SPREAD_OUT, RANDOM):
-        _scatter(points, theta, kind == SPREAD_OUT)
+        _scatter(census, theta, kind == SPREAD_OUT)
     elif kind == SPLIT:
         _split(theta, np.zeros(theta.shape[2]))
     elif kind == INSERT:
-        _insert(points, theta)
+        _insert(census, theta)
 
 
 @compiled
 def loosen(kind: int, theta: np.ndarray, space: Space) -> None:
-    """Set a start's shapes and ν, off the bounds and zeros at which their gradients vanish."""
+    """Fit a start to its space, and move it off the bounds and zeros where gradients vanish."""
     components = len(theta)
-    if space.heavy:
-        theta[0, ETA, 0] = max(theta[0, ETA, 0], 1e-3 if kind == GIVEN else 0.03)
+    for k in range(components):
+        theta[k, ETA, 0] = max(theta[k, ETA, 0], 1e-3 if kind == GIVEN else 0.03)
+        theta[k, BACKGROUND, 0] = max(theta[k, BACKGROUND, 0], 1e-4 if kind == GIVEN else 0.01)
+    conform(theta, space)
     chosen = _pick(components) if kind == RESHAPE else components - 1
     for k in range(components if space.skewed else 0):
         shape = theta[k, SHAPE]

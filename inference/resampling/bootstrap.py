@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.problem import prepare
+from grbmix.inference.maximum.solve import pose
 from grbmix.inference.relabel import relabel
 from grbmix.inference.resampling.jobs import Job, Rows
 from grbmix.inference.resampling.replicates import Replicates, bic_table
 from grbmix.inference.resampling.runner import Runner
-from grbmix.inference.results.classes import parameter_values
 from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.memberships import tails
+from grbmix.inference.results.parameter_table import parameter_values
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import GrbmixError
 
@@ -31,7 +31,7 @@ class Bootstrap(Replicates):
         fit = self.observed[model]
         if fit.name not in self.thetas:
             raise GrbmixError("repeated starts keep no parameters: use bootstrap for intervals")
-        problem = prepare(fit.sample, fit.settings.errors)
+        problem = fit.problem
         thetas = self.thetas[fit.name]
         thetas = thetas[np.isfinite(thetas).all(axis=(1, 2, 3))]
         table = fit.parameters[["estimate"]].assign(low=np.nan, high=np.nan)
@@ -40,7 +40,7 @@ class Bootstrap(Replicates):
             thetas = units.restore(
                 relabel(units.standardise(thetas), units.standardise(fit.mixture.theta), problem)
             )
-            values = parameter_values(thetas, fit.model.family)
+            values = parameter_values(thetas, fit.model)
             table["low"], table["high"] = np.quantile(
                 values, tails(probability), axis=0, method="nearest"
             )
@@ -55,7 +55,7 @@ def bootstrap_job(observed: Comparison, settings: Settings, seed: int, resample:
         for fit in fits
         if resample and fit.distinct == fit.model.components > 1
     }
-    rows = Rows(prepare(observed.sample, settings.errors), resample)
+    rows = Rows(pose(observed.sample, [fit.model for fit in fits], settings)[0], resample)
     return Job(
         rows, tuple(fit.model for fit in fits), settings, (seed, int(resample)), hints, resample
     )

@@ -9,20 +9,20 @@ import numpy as np
 
 from grbmix.inference.maximum.solve import solve
 from grbmix.inference.problem import Problem
-from grbmix.inference.results.classes import padded
 from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Threads
 from grbmix.models.draws import draw_mixture
-from grbmix.models.parameters import FACTOR
+from grbmix.models.nodes import Box
+from grbmix.models.observations import Observations
+from grbmix.models.parameters import padded
 from grbmix.models.spec import Model
 
 
 def _digest(*arrays: np.ndarray | None) -> str:
     """In single precision, so that another machine's rounding seldom changes it."""
+    numbers = [np.nan_to_num(array, nan=-99.0) for array in arrays if array is not None]
     data = b"".join(
-        np.float32(array - array.flat[0]).tobytes() + b"%.6g" % array.flat[0]
-        for array in arrays
-        if array is not None
+        np.float32(each - each.flat[0]).tobytes() + b"%.6g" % each.flat[0] for each in numbers
     )
     return hashlib.sha256(data).hexdigest()[:16]
 
@@ -31,7 +31,8 @@ class Source(Protocol):
     """Where replicates' samples come from."""
 
     @property
-    def shape(self) -> tuple[int, int]: ...
+    def shape(self) -> tuple[float, int]:
+        """A sample's total weight, and its number of columns."""
 
     def describe(self) -> str: ...
 
@@ -40,47 +41,50 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Rows:
-    """The observed rows: as they are, or drawn with replacement."""
+    """The observed rows: as they are, or weighted by how often a resample draws them."""
 
     observed: Problem
     resample: bool
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.observed.values), self.observed.values.shape[1]
+    def shape(self) -> tuple[float, int]:
+        return self.observed.observed.total, self.observed.columns
 
     def describe(self) -> str:
-        digest = _digest(self.observed.values, self.observed.errors, *self.observed.units)
+        digest = _digest(*self.observed.observed.arrays)
         return f"{'resampled' if self.resample else 'the same'} rows {digest}"
 
     def problem(self, rng: np.random.Generator) -> Problem:
-        n = self.shape[0]
-        return self.observed.subset(rng.integers(n, size=n)) if self.resample else self.observed
+        whole = self.observed
+        return whole.subset(*whole.observed.resampled(rng)) if self.resample else whole
 
 
 @dataclass(frozen=True)
 class Mocks:
-    """Draws from a mixture. With `errors`, each gets a row of them, and noise to match."""
+    """Draws from a mixture, measured as the rows of `like` were if that is given."""
 
     theta: np.ndarray
     size: int
-    errors: np.ndarray | None = None
-    """Used row for row if there are `size` of them, and otherwise drawn at random."""
+    like: Observations | None = None
+    box: np.ndarray | None = None
+    """Where the mixture's background lies."""
+    background: bool = False
+    """Whether a model with a background will be fitted."""
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.size, self.theta.shape[-1]
 
     def describe(self) -> str:
-        return f"{self.size} draws from mixture {_digest(self.theta, self.errors)}"
+        measured = [] if self.like is None else self.like.arrays
+        return f"{self.size} draws from mixture {_digest(self.theta, self.box, *measured)}"
 
     def problem(self, rng: np.random.Generator) -> Problem:
-        values, errors = draw_mixture(rng, self.theta, self.size), self.errors
-        if errors is not None:
-            if len(errors) != self.size:
-                errors = errors[rng.integers(len(errors), size=self.size)]
-            values += errors * rng.standard_normal(errors.shape)
-        return Problem.of(values, errors)
+        if self.like is None:
+            observed = Observations(draw_mixture(rng, self.theta, self.size, box=self.box))
+        else:
+            observed = self.like.simulate(self.theta, rng, self.size)
+        return Problem.of(observed, Box(observed.box) if self.background else None)
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class Job:
     @cached_property
     def _ends(self) -> np.ndarray:
         d = self.source.shape[1]
-        sizes = [m.components * (FACTOR + d) * d * self.keep_parameters for m in self.models]
+        sizes = [m.slots(d).size * self.keep_parameters for m in self.models]
         return len(self.models) + np.cumsum([0, *sizes])
 
     @property
@@ -121,7 +125,7 @@ class Job:
         """A view of one model's `theta` in a row, or in many."""
         i, d = self.models.index(model), self.source.shape[1]
         return rows[..., self._ends[i] : self._ends[i + 1]].reshape(
-            *rows.shape[:-1], -1, FACTOR + d, d
+            *rows.shape[:-1], *model.slots(d).shape
         )
 
     def fit(self, problem: Problem, index: int, threads: Threads) -> np.ndarray:

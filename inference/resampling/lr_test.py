@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.maximum.solve import obstacle
-from grbmix.inference.problem import prepare, usable_errors
+from grbmix.inference.maximum.solve import obstacle, pose
 from grbmix.inference.resampling.jobs import Job, Mocks, Rows
 from grbmix.inference.resampling.runner import Runner
 from grbmix.inference.results.display import Block, Shown
@@ -146,13 +145,13 @@ def likelihood_ratio_test(
     runner: Runner,
 ) -> LikelihoodRatioTest:
     """The observed rows and every replicate get the same search, with no hints."""
+    problem, posed = pose(sample, [null, alternative], settings)
+    null, alternative = models = posed[0], posed[-1]
     if null.contains(alternative):
         raise GrbmixError(f"the null, {null}, contains {alternative}: give the simpler model first")
-    models = null, alternative
     for model in models:
-        if reason := obstacle(model, *sample.values.shape):
+        if reason := obstacle(model, sample.total, problem.columns):
             raise GrbmixError(f"{model} cannot be fitted: {reason}")
-    problem = prepare(sample, settings.errors)
     observed = Job(Rows(problem, resample=False), models, settings, (seed, 3), keep_parameters=True)
     with Threads(runner.workers) as threads:
         row = observed.fit(problem, 0, threads)
@@ -160,11 +159,11 @@ def likelihood_ratio_test(
         raise GrbmixError(
             f"{models[np.isnan(row[:2]).argmax()]} did not converge on the observed rows"
         )
-    errors = usable_errors(sample) if settings.errors else None
     nested = alternative.contains(null)
     simulated, biases = {}, {}
     for i, truth in enumerate(models[: 1 if nested else 2]):
-        mocks = Mocks(observed.parameters(row, truth), len(sample), errors)
+        theta, size = observed.parameters(row, truth), round(sample.total)
+        mocks = Mocks(theta, size, problem.observed, background=problem.box is not None)
         name = str(truth)
         job = (
             Job(mocks, models, settings, (seed, 4 + i))

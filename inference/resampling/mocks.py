@@ -14,6 +14,7 @@ from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
 from grbmix.models.mixture import Mixture
+from grbmix.models.observations import Observations
 from grbmix.models.spec import Model
 
 
@@ -103,21 +104,23 @@ def mock_job(
     truth: Mixture,
     models: Sequence[Model],
     size: int,
-    errors: np.ndarray | None,
+    like: Observations | None,
     settings: Settings,
     seed: int,
 ) -> Job:
     for model in models:
         if reason := obstacle(model, whole_number("size", size, 1, MAX_ROWS), truth.dimensions):
             raise GrbmixError(f"{model} cannot be fitted to mocks of {size}: {reason}")
-    hints = {truth.model: [truth.theta]}  # One more start, which can only lead to a higher maximum.
-    return Job(Mocks(truth.theta, size, errors), tuple(models), settings, (seed, 2, size), hints)
+    # One more start, which can only lead to a higher maximum.
+    hints = {model: [truth.theta] for model in models if str(model) == truth.name}
+    mocks = Mocks(truth.theta, size, like, truth.box, any(model.background for model in models))
+    return Job(mocks, tuple(models), settings, (seed, 2, size), hints)
 
 
 def study_mocks(jobs: Sequence[Job], truth: Mixture, replicates: int, runner: Runner) -> MockStudy:
     by_size = {}
     for job in jobs:
-        size = job.source.shape[0]
+        size = round(job.source.shape[0])
         rows = runner.run(job, replicates, f"mocks-{truth.name}-{size}")
         title = (
             f"{replicates:,} mocks of {size:,} rows from {truth.name}, "

@@ -1,26 +1,24 @@
 """`Classifier`: a fitted model without its data, for classifying new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.problem import checked_errors
+from grbmix.inference.problem import Problem
 from grbmix.inference.results import records
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.memberships import Memberships, tails
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
-from grbmix.models.kernel.likelihood import each_draw
-from grbmix.models.kernel.points import Points
-from grbmix.models.parameters import CENTRE, first_column, from_public, to_public
+from grbmix.models.observations import Observations
+from grbmix.models.parameters import CENTRE, Units, from_public, to_public
 
 _DRAWS = 400
 _DESCRIPTORS = ("description", "classes", "labels", "hardness", "probability")
-_PARAMETERS = ("weights", "locations", "scales", "shapes", "eta")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +50,7 @@ class Classifier(Shown):
             sample.labels,
             sample.provenance.hardness,
             fit.mixture.theta[None] if fit is result else result.thetas(_DRAWS),
-            np.array([sample.values.min(axis=0), sample.values.max(axis=0)]),
+            sample.observations().box,
             getattr(result, "probability", cls.probability),
         )
 
@@ -73,14 +71,24 @@ class Classifier(Shown):
             raise GrbmixError(
                 f"the model expects hardness {self.hardness}, but the data's is {theirs}"
             )
-        thetas = self.thetas if sample.labels == self.labels else first_column(self.thetas)
-        noise = checked_errors(sample) if errors and sample.errors is not None else None
-        noise = None if noise is None or not (noise > 0).any() else np.nan_to_num(noise)
+        observed = sample.observations()
+        if errors and sample.errors is not None:
+            observed = replace(
+                observed, errors=sample.checked_errors().filled(np.zeros(len(sample.columns)))
+            )
         values = np.clip(sample.values, *self.ranges[:, : len(sample.columns)])
-        found = Memberships.of(values, noise, thetas, self.probability)
-        table = found.table(sample.names, self.classes, intervals=len(thetas) > 1)
         beyond = (values != sample.values).any(axis=1)
+        problem = self._problem(replace(observed, values=values, weights=None))
+        found = Memberships.of(problem, self.thetas, self.probability)
+        table = found.table(sample.names, self.classes, intervals=len(self.thetas) > 1)
         return table.assign(beyond_range=beyond) if beyond.any() else table
+
+    def _problem(self, observed: Observations) -> Problem:
+        """Columns that the rows lack at the end are gaps."""
+        d = len(self.labels)
+        return Problem.of(
+            observed.placed(range(observed.values.shape[1]), d), None, Units.around(self.thetas[0])
+        )
 
     @property
     def has_boundary(self) -> bool:
@@ -103,9 +111,7 @@ class Classifier(Shown):
             if hr is None
             else np.column_stack([grid, np.full_like(grid, np.log10(hr))])
         )
-        shares = each_draw(
-            Points.of(rows), first_column(self.thetas) if hr is None else self.thetas
-        )[1]
+        shares = self._problem(Observations(rows)).each_draw(self.thetas, False)[1]
         odds = np.log(shares[:, short] / shares[:, long])
         falls = (odds[:, :-1] > 0) & (odds[:, 1:] <= 0)
         crossings = np.full(len(odds), np.nan)
@@ -138,16 +144,19 @@ class Classifier(Shown):
     def save(self, path: str | PathLike) -> None:
         """Write JSON, which `load_classifier` reads."""
         record = {name: getattr(self, name) for name in _DESCRIPTORS}
-        draws = dict(zip(_PARAMETERS, to_public(self.thetas), strict=True))
+        draws = to_public(self.thetas)
         records.write(path, "classifier", {**record, "ranges": self.ranges, "draws": draws})
 
     @classmethod
     def from_record(cls, record: dict) -> "Classifier":
-        weights, locations, scales, shapes, eta = (
-            records.floats(record["draws"][name]) for name in _PARAMETERS
-        )
+        draws = {name: records.floats(values) for name, values in record["draws"].items()}
+        if "eta" in draws:  # Version 1 held 1/ν.
+            with np.errstate(divide="ignore"):
+                draws["nu"] = 1 / draws.pop("eta")
+        locations = draws["locations"]
+        draws = {name: values for name, values in draws.items() if values.size}
         ranges = records.floats(record["ranges"]).reshape(2, len(record["labels"]))
-        thetas = from_public(weights, locations, scales, shapes, eta)
+        thetas = from_public(**draws)
         if (
             locations.shape[1:] != (len(record["classes"]), len(record["labels"]))
             or not np.isfinite(thetas).all()

@@ -49,10 +49,11 @@ def require_comparable(results: Iterable[Any]) -> None:
     results = list(results)
     if len({result.sample.fingerprint for result in results}) > 1:
         raise GrbmixError("these were fitted to different rows, so they cannot be compared")
-    if len({None if r.errors is None else r.errors.tobytes() for r in results}) > 1:
+    fits = [getattr(result, "fit", result) for result in results]
+    if len({fit.problem.observed.fingerprint for fit in fits}) > 1:
         raise GrbmixError(
-            "these do not all use the same measurement errors: rank those with and "
-            "without separately"
+            "these do not all use the same weights, limits and measurement errors: "
+            "rank those with and without separately"
         )
 
 
@@ -67,6 +68,10 @@ class Comparison(Shown):
 
     def __getitem__(self, name: str) -> Fit:
         name = str(Model.parse(name))
+        if name not in self.fits and any(
+            f"{name}+bg" in each for each in (self.fits, self.unfitted)
+        ):
+            name += "+bg"
         if name not in self.fits:
             reason = self.unfitted.get(name, f"this comparison has {', '.join(self.fits)}")
             raise GrbmixError(f"there is no fit of {name}: {reason}")

@@ -7,25 +7,27 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.maximum.batch import KIND, LOGLIK, OUTCOME, STEPS
-from grbmix.inference.maximum.climb import OUTCOMES, SAME_MAXIMUM
-from grbmix.inference.maximum.curvature import spread_of_estimates
-from grbmix.inference.maximum.peaks import Solution, space_of
+from grbmix.inference.design import Design, specified
+from grbmix.inference.maximum.batch import FAULT, KIND, LOGLIK, OUTCOME, STEPS
+from grbmix.inference.maximum.climb import COLLAPSED, OUTCOMES, SAME_MAXIMUM
+from grbmix.inference.maximum.collapse import DEGENERATE, FAULTS
+from grbmix.inference.maximum.curvature import curvature, spread_of_estimates
+from grbmix.inference.maximum.peaks import Solution
 from grbmix.inference.maximum.starts import KINDS
-from grbmix.inference.problem import prepare, usable_errors
+from grbmix.inference.problem import Problem, prepare
 from grbmix.inference.results import records
 from grbmix.inference.results.catalogue import catalogue
-from grbmix.inference.results.classes import parameter_index, parameter_values
 from grbmix.inference.results.display import Block, Shown
-from grbmix.inference.results.naming import OUTLIERS, class_names
+from grbmix.inference.results.naming import BACKGROUND, OUTLIERS, class_names
+from grbmix.inference.results.parameter_table import parameter_index, parameter_values
 from grbmix.inference.sample import Sample
 from grbmix.inference.settings import Settings
 from grbmix.models.mixture import Mixture
-from grbmix.models.parameters import CENTRE, FACTOR
+from grbmix.models.parameters import CENTRE, unpack
 from grbmix.models.spec import Model
 
 
-def bic(loglik: float | np.ndarray, parameters: int | np.ndarray, n: int) -> np.ndarray:
+def bic(loglik: float | np.ndarray, parameters: int | np.ndarray, n: float) -> np.ndarray:
     return parameters * np.log(n) - 2 * loglik
 
 
@@ -36,6 +38,7 @@ class Fit(Shown):
     sample: Sample
     settings: Settings
     seed: int
+    model: Model
     mixture: Mixture
     em_loglik: float
     """NaN with method "map"."""
@@ -52,12 +55,17 @@ class Fit(Shown):
     """The next best few places where climbs ended, with their log-likelihoods."""
 
     @property
-    def model(self) -> Model:
-        return self.mixture.model
+    def name(self) -> str:
+        return str(self.model)
 
     @property
-    def name(self) -> str:
-        return self.mixture.name
+    def problem(self) -> Problem:
+        """The rows as the likelihood saw them."""
+        return prepare(self.sample, self.settings, self.model.background)
+
+    @cached_property
+    def design(self) -> Design:
+        return Design.of(self.sample, self.settings)
 
     @property
     def loglik(self) -> float:
@@ -75,7 +83,7 @@ class Fit(Shown):
 
     @property
     def bic(self) -> float:
-        return float(bic(self.loglik, self.n_parameters, len(self.sample)))
+        return float(bic(self.loglik, self.n_parameters, self.sample.total))
 
     @property
     def aic(self) -> float:
@@ -84,15 +92,25 @@ class Fit(Shown):
     @cached_property
     def icl(self) -> float:
         """BIC less twice the log probability of the likeliest classes (Biernacki et al. 2000)."""
-        return self.bic - 2 * float(np.log(self._membership().max(axis=1)).sum())
+        certainty = np.log(self._each_row()[1].max(axis=1))
+        return self.bic - 2 * self.sample.total * float(
+            np.average(certainty, weights=self.sample.weights)
+        )
 
-    @cached_property
+    @property
     def errors(self) -> np.ndarray | None:
-        """The measurement errors that the fit used."""
-        return usable_errors(self.sample) if self.settings.errors else None
+        """The measurement errors that the fit used, as rough (n, d) half-widths."""
+        errors = self.problem.observed.errors
+        return None if errors is None else errors.rough
 
-    def _membership(self) -> np.ndarray:
-        return self.mixture.membership(self.sample.values, self.errors)
+    def _each_row(self) -> tuple[np.ndarray, np.ndarray]:
+        logs, shares = self.problem.each_draw(self.mixture.theta[None], self.model.background)
+        return logs[0], shares[0].T
+
+    @property
+    def log_densities(self) -> np.ndarray:
+        """(n,) what one copy of each row adds to the log-likelihood."""
+        return self._each_row()[0]
 
     @cached_property
     def classes(self) -> list[str]:
@@ -101,8 +119,9 @@ class Fit(Shown):
 
     @cached_property
     def memberships(self) -> pd.DataFrame:
-        """(n, K): each row's probability of each class."""
-        return pd.DataFrame(self._membership(), index=self.sample.names, columns=self.classes)
+        """Each row's probability of each class, and of the background if there is one."""
+        columns = [*self.classes, BACKGROUND] if self.model.background else self.classes
+        return pd.DataFrame(self._each_row()[1], index=self.sample.names, columns=columns)
 
     @property
     def catalogue(self) -> pd.DataFrame:
@@ -112,15 +131,14 @@ class Fit(Shown):
     @property
     def counts(self) -> pd.Series:
         """How many rows have each class as their likeliest."""
-        likeliest = self.memberships.to_numpy().argmax(axis=1)
-        return pd.Series(
-            np.bincount(likeliest, minlength=len(self.classes)), self.classes, name="rows"
-        )
+        table = self.memberships
+        counts = np.bincount(table.to_numpy().argmax(axis=1), self.sample.weights, table.shape[1])
+        return pd.Series(counts, table.columns, name="rows")
 
     @property
     def smallest(self) -> float:
         """The expected number of members of the smallest component."""
-        return float(self.mixture.weights.min() * len(self.sample))
+        return float(self.mixture.weights.min() * self.sample.total)
 
     @property
     def has_outlier_component(self) -> bool:
@@ -137,8 +155,9 @@ class Fit(Shown):
         """Whether the errors alone account for some component's spread in some direction."""
         if self.errors is None:
             return False
-        typical = np.sqrt(np.mean(self.errors**2, axis=0)) + 1e-300
-        widths = np.linalg.svd(self.mixture.theta[:, FACTOR:] / typical[:, None], compute_uv=False)
+        typical = np.sqrt(np.nanmean(self.errors**2, axis=0)) + 1e-300
+        factors = unpack(self.mixture.theta).factors
+        widths = np.linalg.svd(factors / typical[:, None], compute_uv=False)
         return bool(widths.min() < 0.01)
 
     @cached_property
@@ -151,8 +170,22 @@ class Fit(Shown):
                 "outcome": np.array(OUTCOMES)[rows[:, OUTCOME].astype(int)],
                 "iterations": rows[:, STEPS].astype(int),
                 "loglik": rows[:, LOGLIK],
+                "fault": np.array(FAULTS)[rows[:, FAULT].astype(int)],
             }
         )
+
+    @property
+    def set_aside(self) -> tuple[float, str] | None:
+        """The log-likelihood of a higher maximum that does not count, and why it does not.
+
+        A climb that became singular reached no maximum, so it is named only if no other is.
+        """
+        rows = self.start_records
+        rows = rows[(rows[:, FAULT] > 0) & (rows[:, LOGLIK] > self.loglik + SAME_MAXIMUM)]
+        if not len(rows):
+            return None
+        best = rows[np.lexsort([rows[:, LOGLIK], rows[:, FAULT] != DEGENERATE])[-1]]
+        return float(best[LOGLIK]), FAULTS[int(best[FAULT])]
 
     @property
     def starts_at_best(self) -> int:
@@ -165,19 +198,22 @@ class Fit(Shown):
 
         Errors are NaN away from a regular maximum, and for ν = ∞.
         """
-        family, theta = self.model.family, self.mixture.theta
-        estimates = parameter_values(theta, family)
+        model, units = self.model, self.problem.units
+        estimates = parameter_values(self.mixture.theta, model)
         errors = np.full_like(estimates, np.nan)
-        if self.converged and self.distinct == len(theta) and self.settings.protocol != "paper":
-            problem = prepare(self.sample, self.settings.errors)
+        if (
+            self.converged
+            and self.distinct == model.components
+            and self.settings.protocol != "paper"
+        ):
+            theta = units.standardise(self.mixture.theta)
             errors = spread_of_estimates(
-                problem.points,
-                problem.units.standardise(theta),
-                space_of(problem, self.model, self.settings),
-                lambda thetas: parameter_values(problem.units.restore(thetas), family),
+                curvature(self.problem, theta, model, self.settings),
+                theta,
+                lambda thetas: parameter_values(units.restore(thetas), model),
             )
             errors[np.isinf(estimates)] = np.nan
-        index = parameter_index(self.classes, self.sample.labels, family)
+        index = parameter_index(model, self.classes, self.sample.labels, self.design.labels)
         return pd.DataFrame({"estimate": estimates, "error": errors}, index)
 
     @property
@@ -199,7 +235,7 @@ class Fit(Shown):
         logliks = ", ".join(
             f"{value:.3f} ({by})" for by, value in values.items() if np.isfinite(value)
         )
-        counts = ", ".join(f"{name} {count:,}" for name, count in self.counts.items())
+        counts = ", ".join(f"{name} {count:,.0f}" for name, count in self.counts.items())
         lines = [
             f"{self.name}{self.settings.label}: log-likelihood {logliks}",
             f"BIC {self.bic:.2f}, AIC {self.aic:.2f}, ICL {self.icl:.2f}; "
@@ -231,19 +267,32 @@ class Fit(Shown):
         mixture = records.mixture_from(record["mixture"])
         if mixture.dimensions != len(sample.columns):
             raise ValueError("its mixture and its rows have different columns")
-        return cls(
+        settings = Settings(**record["settings"])
+        model = specified(Model.parse(record["model"]), settings, Design.of(sample, settings))
+        if (model.components, model.family) != (mixture.model.components, mixture.model.family):
+            raise ValueError("its mixture is not of the model that it names")
+        starts = records.floats(record["starts"])
+        if starts.shape[-1] == FAULT:  # Version 1 did not say why a start collapsed.
+            starts = np.column_stack([starts, (starts[:, OUTCOME] == COLLAPSED) * DEGENERATE])
+        fit = cls(
             sample,
-            Settings(**record["settings"]),
+            settings,
             int(record["seed"]),
+            model,
             mixture,
             em_loglik=float(records.floats(record["em_loglik"])),
             map_loglik=float(records.floats(record["map_loglik"])),
             converged=bool(record["converged"]),
             distinct=int(record["distinct"]),
             trace=records.floats(record["trace"]),
-            start_records=records.floats(record["starts"]).reshape(-1, 5),
+            start_records=starts.reshape(-1, FAULT + 1),
             other_maxima=[(value, records.mixture_from(m)) for value, m in record["other_maxima"]],
         )
+        is_sealed = "effort" in record["settings"]  # Version 1 had neither that nor a checksum.
+        slack = 5 * SAME_MAXIMUM + 1e-6 * len(sample)
+        if not (is_sealed or abs(fit.log_densities.sum() - fit.loglik) < slack):
+            raise ValueError("its parameters do not give the log-likelihood that it states")
+        return fit
 
     def save(self, path: str | PathLike) -> None:
         """Write the fit and its sample as JSON, for `load_fit`."""

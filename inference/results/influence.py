@@ -35,7 +35,9 @@ def influential_rows(grid: Comparison, count: int | None) -> pd.DataFrame:
     (ours, weights), (theirs, _) = (row_terms(fit) for fit in (best, rival_of(grid)))
     pull = 2 * weights * (ours - theirs)
     order = np.argsort(-np.abs(pull), kind="stable")
-    classes = np.array(best.classes)[best.memberships.to_numpy().argmax(axis=1)]
+    classes = np.array(best.memberships.columns, dtype=str)[
+        best.memberships.to_numpy().argmax(axis=1)
+    ]
     if count is None:
         chosen = np.char.startswith(classes, OUTLIERS)
         chosen[order[:_MOST]] |= np.abs(pull[order[:_MOST]]) >= min(_NOTABLE, np.abs(pull).max())

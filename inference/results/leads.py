@@ -12,12 +12,12 @@ BATSE's 3T give ν over 100. So between nested families λ is taken as no less t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from grbmix.inference.results.fit import Fit
-from grbmix.models.spec import Family, Model
+from grbmix.models.spec import Family
 
 SIGMAS = 2
 """A lead of more than this many standard errors is clear."""
@@ -49,7 +49,8 @@ class Lead:
 
 def row_terms(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     """Each row's log density, and the number of times that it counts."""
-    return fit.mixture.logpdf(fit.sample.values, fit.errors), np.ones(len(fit.sample))
+    weights = fit.sample.weights
+    return fit.log_densities, np.ones(len(fit.sample)) if weights is None else weights
 
 
 def _variance(spread: float, first: Fit, second: Fit) -> float:
@@ -59,12 +60,14 @@ def _variance(spread: float, first: Fit, second: Fit) -> float:
         one.family.skewed and other.family.skewed, one.family.heavy and other.family.heavy
     )
     k, d = min(one.components, other.components), first.mixture.dimensions
-    cut = sum(Model(k, model.family).parameters(d) for model in (one, other))
-    of_family = cut - 2 * Model(k, family).parameters(d)
+    cut = sum(replace(model, components=k).parameters(d) for model in (one, other))
+    of_family = cut - 2 * min(
+        replace(m, components=k, family=family).parameters(d) for m in (one, other)
+    )
     of_components = first.n_parameters + second.n_parameters - cut
     g, v = _CHANCE @ [of_family, of_components]
     nested = one.contains(other) or other.contains(one)
-    tie = of_family * np.log(len(first.sample)) - g if nested and not of_components else 0
+    tie = of_family * np.log(first.sample.total) - g if nested and not of_components else 0
     return float(max(spread - (4 * g - v) if nested else spread, v + 4 * max(tie, 0)))
 
 

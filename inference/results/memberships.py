@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from grbmix.inference.problem import Problem
+from grbmix.inference.results.naming import BACKGROUND
 from grbmix.inference.threads import Threads, cores
 from grbmix.models.checks import GrbmixError
 from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.likelihood import each_draw
-from grbmix.models.kernel.points import Points
 
 _CELLS = 1 << 21
 """A block holds about this many draws × rows × components."""
@@ -18,8 +18,7 @@ _CELLS = 1 << 21
 
 def over_blocks[T](
     summarise: Callable[[slice, np.ndarray, np.ndarray], T],
-    values: np.ndarray,
-    errors: np.ndarray | None,
+    problem: Problem,
     thetas: np.ndarray,
 ) -> Iterator[T]:
     """`summarise(rows, log densities, memberships)` of each block, in order; see `each_draw`."""
@@ -27,11 +26,10 @@ def over_blocks[T](
 
     def block(first: int) -> T:
         rows = slice(first, first + size)
-        points = Points.of(values[rows], None if errors is None else errors[rows])
-        return summarise(rows, *each_draw(points, thetas))
+        return summarise(rows, *problem.subset(rows).each_draw(thetas, problem.box is not None))
 
     with Threads(min(cores(), 8)) as threads:
-        yield from threads.map(block, range(0, len(values), size))
+        yield from threads.map(block, range(0, len(problem), size))
 
 
 def tails(probability: float) -> list[float]:
@@ -51,29 +49,39 @@ class Memberships:
     counts: np.ndarray
 
     @classmethod
-    def of(
-        cls, values: np.ndarray, errors: np.ndarray | None, thetas: np.ndarray, probability: float
-    ) -> "Memberships":
+    def of(cls, problem: Problem, thetas: np.ndarray, probability: float) -> "Memberships":
         ranks = np.rint(np.multiply(tails(probability), len(thetas) - 1)).astype(int)
 
         def summarise(rows: slice, _: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, ...]:
             # Counts come from drawing each row's class, so they carry that uncertainty too.
-            chance = np.random.default_rng(rows.start).random(shares[:, 0].shape)
-            up_to = (chance[:, None] < shares[:, :-1].cumsum(axis=1)).sum(axis=2)
-            counts = np.diff(up_to, axis=1, prepend=0, append=shares.shape[2])
+            rng, weights = np.random.default_rng(rows.start), problem.observed.weights
+            if weights is None:
+                up_to = (rng.random(shares[:, :1].shape) < shares[:, :-1].cumsum(axis=1)).sum(
+                    axis=2
+                )
+                counts = np.diff(up_to, axis=1, prepend=0, append=shares.shape[2])
+            else:
+                copies = np.ceil(weights[rows]).astype(int)
+                drawn = rng.multinomial(copies, shares.mT / shares.sum(axis=1)[..., None])
+                counts = (weights[rows] / copies) @ drawn
             ordered = np.ascontiguousarray(shares.transpose(1, 2, 0))
             ordered.sort()
             return np.array([ordered.mean(axis=2), *ordered[..., ranks].transpose(2, 0, 1)]), counts
 
-        parts, counts = [], np.zeros(thetas.shape[:2], dtype=int)
-        for part, more in over_blocks(summarise, values, errors, thetas):
+        parts, counts = [], 0
+        for part, more in over_blocks(summarise, problem, thetas):
             parts.append(part)
-            counts += more
+            counts = counts + more
         mean, low, high = np.concatenate(parts, axis=2)
-        return cls(mean, low, high, counts)
+        return cls(mean, low, high, np.asarray(counts))
+
+    def labels(self, classes: list[str]) -> list[str]:
+        """The classes, and then the background if there is one."""
+        return [*classes, BACKGROUND][: len(self.mean)]
 
     def table(self, names: pd.Index, classes: list[str], intervals: bool = True) -> pd.DataFrame:
         """Each row's likeliest class, and each class's probability with its interval."""
+        classes = self.labels(classes)
         columns: dict[str, np.ndarray] = {"class": np.array(classes)[self.mean.argmax(axis=0)]}
         for k, name in enumerate(classes):
             columns[name] = self.mean[k]

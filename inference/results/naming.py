@@ -7,9 +7,10 @@ import numpy as np
 from grbmix.inference.sample import Landmarks, Sample
 
 OUTLIERS = "outliers"
+BACKGROUND = "background"
 
 
-def least_class(n: int, d: int) -> float:
+def least_class(n: float, d: int) -> float:
     """A component with fewer members is a few outliers, not a class."""
     return min(max(d + 3, min(0.02 * n, 50)), n / 4)
 
@@ -34,7 +35,7 @@ def _numbered(names: list[str]) -> list[str]:
 
 def class_names(weights: np.ndarray, centres: np.ndarray, sample: Sample) -> list[str]:
     """Names for components with these `weights`, (K,), and `centres`, (K, d), in any order."""
-    small = weights * len(sample) < least_class(*sample.values.shape)
+    small = weights * sample.total < least_class(sample.total, len(sample.columns))
     classes = np.flatnonzero(~small)
     names = np.empty(len(weights), dtype=object)
     names[small] = _numbered([OUTLIERS] * int(small.sum()))

@@ -1,9 +1,10 @@
 """Results as JSON: versioned, and written whole or not at all."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ import pandas as pd
 from grbmix.inference.sample import Landmarks, Provenance, Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.mixture import Mixture
+from grbmix.models.observations import Errors
 from grbmix.models.storage import replacing
 
-VERSION = 1
+VERSION = 2
+_BY_ROW = ("values", "errors", "weights", "limits", "measurements")
 _RELEASED_LANDMARKS = {
     "column": "t90",
     "names": ["short", "intermediate", "long"],
@@ -45,8 +48,27 @@ def floats(values: Any) -> np.ndarray:
     return np.array(values, dtype=float)
 
 
+def _checksum(record: dict) -> str:
+    """Of all but a sample's rows, which have a quicker one of their own."""
+    content = {key: record[key] for key in record.keys() - {"format", "version", "checksum"}}
+    if "sample" in content:
+        content["sample"] = {key: v for key, v in record["sample"].items() if key not in _BY_ROW}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def sealed(record: dict) -> dict:
+    """In plain types, with a checksum."""
+    record = plain(record)
+    return record | {"checksum": _checksum(record)}
+
+
+def check_seal(record: dict, version: int) -> None:
+    if version > 1 and record["checksum"] != _checksum(record):
+        raise ValueError("it was changed after it was saved, and does not match its checksum")
+
+
 def write(path: str | PathLike, kind: str, record: dict) -> None:
-    text = json.dumps({"format": f"grbmix {kind}", "version": VERSION, **plain(record)})
+    text = json.dumps({"format": f"grbmix {kind}", "version": VERSION, **sealed(record)})
     with replacing(path) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
 
@@ -90,46 +112,82 @@ def reading(path: str | PathLike, *kinds: str) -> Iterator[dict]:
         record = json.loads(Path(path).read_bytes())
         check_format(record, *kinds)
         yield record
+        check_seal(record, record["version"])
 
 
 def mixture_record(mixture: Mixture) -> dict:
-    return {field.name: getattr(mixture, field.name) for field in fields(mixture)}
+    given = {field.name: getattr(mixture, field.name) for field in fields(mixture)}
+    return {name: v for name, v in given.items() if v is not None or name in ("shapes", "nu")}
 
 
 def mixture_from(record: dict) -> Mixture:
-    nu = None if record["nu"] is None else float(record["nu"])
-    return Mixture(record["weights"], record["locations"], record["scales"], record["shapes"], nu)
+    return Mixture(**{name: None if v is None else floats(v) for name, v in record.items()})
+
+
+def _rows_checksum(sample: Sample) -> str:
+    errors = sample.measurements
+    if errors is None and sample.errors is not None:
+        errors = Errors.normal(sample.values, sample.errors)
+    return replace(sample.observations(), errors=errors).fingerprint
+
+
+def _listed(names: pd.Index | pd.Series) -> Any:
+    if pd.api.types.is_numeric_dtype(names):
+        return np.asarray(names)
+    return names.astype(str).to_numpy(dtype=object, na_value=None).tolist()
 
 
 def sample_record(sample: Sample) -> dict:
-    numbered = pd.api.types.is_integer_dtype(sample.names)
+    measured, covariates = sample.measurements, sample.covariates
     return {
         "columns": sample.columns,
         "logged": sample.logged,
         "provenance": asdict(sample.provenance),
         "landmarks": sample.landmarks and asdict(sample.landmarks),
         "fingerprint": sample.fingerprint,
-        "names": np.asarray(sample.names) if numbered else [str(name) for name in sample.names],
+        "rows_checksum": _rows_checksum(sample),
+        "names": _listed(sample.names),
+        "aliases": None if sample.aliases is None else _listed(sample.aliases),
         "values": sample.values,
-        "errors": sample.errors,
+        "errors": None if measured else sample.errors,
+        "weights": sample.weights,
+        "limits": sample.limits,
+        "measurements": measured
+        and {each.name: getattr(measured, each.name) for each in fields(measured)},
+        "covariates": None
+        if covariates is None
+        else {n: _listed(c) for n, c in covariates.items()},
         "dropped": sample.dropped.astype(str).to_dict("list"),
     }
 
 
 def sample_from(record: dict) -> Sample:
+    def optional(name: str, convert: Any = floats, within: dict = record) -> Any:
+        return None if within.get(name) is None else convert(within[name])
+
+    def measurements(saved: dict) -> Errors:
+        arrays = {name: optional(name, within=saved) for name in saved if name != "linear"}
+        return Errors(tuple(saved["linear"]), **arrays)
+
     provenance = record["provenance"] | {"cuts": tuple(record["provenance"]["cuts"])}
     implied = _RELEASED_LANDMARKS if _RELEASED_LANDMARKS["column"] in record["columns"] else None
-    marks = record.get("landmarks", implied)
+    marks, names = record.get("landmarks", implied), pd.Index(record["names"])
     sample = Sample(
         floats(record["values"]),
-        pd.Index(record["names"]),
+        names,
         tuple(record["columns"]),
         tuple(record["logged"]),
-        None if record["errors"] is None else floats(record["errors"]),
+        optional("errors"),
         pd.DataFrame(record["dropped"], dtype=str),
         Provenance(**provenance),
         landmarks=marks and Landmarks(**marks | {"names": tuple(marks["names"])}),
+        aliases=optional("aliases", pd.Index),
+        weights=optional("weights"),
+        limits=optional("limits", np.int8),
+        measurements=optional("measurements", measurements),
+        covariates=optional("covariates", lambda saved: pd.DataFrame(saved, names)),
     )
-    if sample.fingerprint != record["fingerprint"] or len(sample.names) != len(sample):
+    changed = "rows_checksum" in record and record["rows_checksum"] != _rows_checksum(sample)
+    if changed or sample.fingerprint != record["fingerprint"] or len(names) != len(sample):
         raise ValueError("its rows do not match their checksum")
     return sample

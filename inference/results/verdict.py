@@ -4,7 +4,6 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from grbmix.inference.maximum.climb import SAME_MAXIMUM
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.naming import OUTLIERS
 from grbmix.models.spec import Family
@@ -37,17 +36,6 @@ def evidence(delta_bic: float) -> str:
 def is_proper(fit: Fit) -> bool:
     """False if the fit only repeats one with fewer components."""
     return fit.distinct == fit.model.components
-
-
-def set_aside(fit: Fit) -> tuple[float, str] | None:
-    """The log-likelihood of a higher maximum that does not count, and why it does not."""
-    highest = fit.starts.loglik[fit.starts.outcome == "collapsed"].max()
-    if not highest > fit.loglik + SAME_MAXIMUM:
-        return None
-    why = "a component collapsed onto a few rows or onto tied values"
-    if least := fit.settings.min_members:
-        why += f", or had under {least:g} members"
-    return float(highest), why
 
 
 def count_classes(fit: Fit) -> int:
@@ -157,7 +145,7 @@ def _left_out(grid: "Comparison") -> Iterator[str]:
         yield f"No proper fit was found, which is no evidence against them: {', '.join(improper)}."
     by_reason: dict[str, list[str]] = {}
     for fit in grid.ranked:
-        loglik, why = set_aside(fit) or (fit.loglik, "")
+        loglik, why = fit.set_aside or (fit.loglik, "")
         if why and (fit.bic - 2 * (loglik - fit.loglik) < grid.best.bic or not is_proper(fit)):
             by_reason.setdefault(why, []).append(fit.name)
     for why, names in by_reason.items():

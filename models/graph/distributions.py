@@ -11,10 +11,10 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.random.op import RandomVariable
 
-from grbmix.models.coordinates import LEAST_ETA
 from grbmix.models.draws import draw_components
 from grbmix.models.graph.logpdf import log_standard_density
 from grbmix.models.parameters import B, from_public
+from grbmix.models.special.scale_grid import LEAST_ETA
 
 
 def inverse_root(matrices: Tensor) -> Tensor:
@@ -54,7 +54,7 @@ def _draw(
     size = np.broadcast_shapes(batch, np.shape(nu)) if size is None else tuple(size)
     mu, lam = (np.broadcast_to(vector, (*batch, d)).reshape(-1, d) for vector in (mu, lam))
     scale = np.broadcast_to(scale, (*batch, d, d)).reshape(-1, d, d)
-    theta = from_public(np.ones(len(mu)), mu, scale, lam, 0.0)
+    theta = from_public(np.ones(len(mu)), mu, scale, lam)
     which = np.broadcast_to(np.arange(len(mu)).reshape(batch), size).ravel()
     return draw_components(rng, theta, which, 1 / np.broadcast_to(nu, size).ravel()).reshape(
         *size, d

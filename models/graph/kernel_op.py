@@ -13,13 +13,13 @@ from pytensor.graph import Apply, Op
 from grbmix.models.graph.pytensor_internals import callable_from_python, register_for_numba
 from grbmix.models.kernel.compiling import VERSION
 from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.symbol import SIGNATURE, kernel_symbol
-from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, WEIGHT
+from grbmix.models.kernel.linking import link
+from grbmix.models.kernel.symbol import LAID_OUT_FOR, SIGNATURE, kernel_symbol
+from grbmix.models.storage import source_digest
 
 
 class KernelLoglik(Op):
-    """From (n, values, variances, log weights, centres, factors, skews, η) to the log-likelihood,
-    followed by its gradients in the last five. Values and variances are blocks; see `Points`."""
+    """From (`flattened` points, standardised `theta`) to the log-likelihood and its gradient."""
 
     __props__ = ("skewed", "noisy")
     default_output = 0
@@ -28,58 +28,47 @@ class KernelLoglik(Op):
         self.skewed, self.noisy = skewed, noisy
 
     def make_node(self, *inputs: Any) -> Apply:
-        tensors = [pt.as_tensor(each) for each in inputs]
-        return Apply(self, tensors, [pt.dscalar(), *(each.type() for each in tensors[3:])])
+        data, theta = (pt.as_tensor(each) for each in inputs)
+        return Apply(self, [data, theta], [pt.dscalar(), theta.type()])
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[list[Any]]) -> None:
-        for cell, value in zip(
-            output_storage, _caller(self.skewed, self.noisy)(*inputs), strict=True
-        ):
+        for cell, value in zip(output_storage, self.function()(*inputs), strict=True):
             cell[0] = value
 
     def pullback(
         self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
     ) -> list[Any]:
-        if not all(isinstance(each.type, DisconnectedType) for each in cotangents[1:]):
+        if not isinstance(cotangents[1].type, DisconnectedType):
             raise NotImplementedError("the kernel has no second derivatives: use the graph")
-        data = [grad_not_implemented(self, i, inputs[i]) for i in range(3)]
-        return data + [cotangents[0] * gradient for gradient in outputs[1:]]
+        return [grad_not_implemented(self, 0, inputs[0]), cotangents[0] * outputs[1]]
+
+    def function(self) -> Callable[..., tuple[np.ndarray, ...]]:
+        link(False)
+        link(self.noisy)
+        return _caller(self.skewed)
 
 
 @cache
-def _caller(skewed: bool, noisy: bool) -> Callable[..., tuple[np.ndarray, ...]]:
-    entry: Any = types.ExternalFunction(kernel_symbol(noisy), SIGNATURE)
+def _caller(skewed: bool) -> Callable[..., tuple[np.ndarray, ...]]:
+    entry: Any = types.ExternalFunction(kernel_symbol(), SIGNATURE)
 
-    def kernel_loglik(
-        n: Any,
-        x: Any,
-        variances: Any,
-        log_weights: Any,
-        centres: Any,
-        factors: Any,
-        skews: Any,
-        eta: Any,
-    ) -> tuple[np.ndarray, ...]:
-        (components, d), rows = centres.shape, int(n.item())
-        if x.shape != (-(-rows // WIDTH), d, WIDTH) or (noisy and variances.shape != x.shape):
-            raise ValueError("the blocks do not hold n rows of d columns")
-        if not (x.flags.c_contiguous and variances.flags.c_contiguous):
-            raise ValueError("the blocks must be contiguous")
-        theta = np.zeros((components, FACTOR + d, d))
-        theta[0, ETA, 0] = eta.item()
-        for k in range(components):
-            theta[k, WEIGHT, 0] = log_weights[k]
-            for i in range(d):
-                theta[k, CENTRE, i], theta[k, SHAPE, i] = centres[k, i], skews[k, i]
-                for j in range(i + 1):
-                    theta[k, FACTOR + i, j] = factors[k, i, j]
-        loglik = entry(rows, components, d, skewed, x.ctypes, variances.ctypes, theta.ctypes)
-        gradients = theta[:, WEIGHT, 0], theta[:, CENTRE], theta[:, FACTOR:], theta[:, SHAPE]
-        return np.array(loglik), *gradients, np.array(theta[0, ETA, 0])
+    def kernel_loglik(data: Any, theta: Any) -> tuple[np.ndarray, ...]:
+        if data[LAID_OUT_FOR] != WIDTH or not data.flags.c_contiguous:
+            raise ValueError("these rows were laid out for another processor: build the model here")
+        (k, rows, d), slabs = theta.shape, np.empty(theta.shape)
+        for i in range(k):
+            for row in range(rows):
+                for j in range(d):
+                    slabs[i, row, j] = theta[i, row, j]
+        loglik = entry(k, rows, d, skewed, len(data), data.ctypes, slabs.ctypes)
+        return np.array(loglik), slabs
 
     return callable_from_python(kernel_loglik)
 
 
 @register_for_numba(KernelLoglik)
 def _for_numba(op: KernelLoglik, **_: Any) -> tuple[Callable, str]:
-    return _caller(op.skewed, op.noisy), f"grbmix-{VERSION}-{op.skewed}-{op.noisy}"
+    return (
+        op.function(),
+        f"grbmix-{VERSION}-{source_digest('models/graph/kernel_op.py')}-{op.skewed}",
+    )

@@ -1,6 +1,7 @@
 """The densities as PyTensor graphs. This is their definition; the kernel is checked against it.
 
-`a` or `skews` is None for a symmetric family, and `eta` = 1/ν is None for normal tails.
+`a` or `skews` is None for a symmetric family, and `eta` = 1/ν is None for normal tails. Likewise
+for every other part that a model lacks.
 """
 
 from typing import Any
@@ -11,7 +12,8 @@ from numpy.polynomial.chebyshev import chebval
 from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable as Tensor
 
-from grbmix.models.parameters import SPREAD, B
+from grbmix.models.nodes import Nodes
+from grbmix.models.parameters import SPREAD, B, Parts
 from grbmix.models.special.scale_grid import LOG_NEGLIGIBLE, MAX_NODES, TOP_NODE, peak, spacing
 from grbmix.models.special.tail_table import KNEE, ORDERS, TAIL, TERMS
 
@@ -73,11 +75,10 @@ def natural(centres: Tensor, factors: Tensor, skews: Tensor | None) -> tuple[Any
     return centres - B * offsets, scales, offsets
 
 
-def _exact_terms(
-    x: Tensor, centres: Tensor, factors: Tensor, skews: Tensor | None, eta: Tensor | None, d: int
-) -> Tensor:
-    """(K, n) component log densities."""
-    gaps = x.T[None] - natural(centres, factors, skews)[0][:, :, None]
+def _exact_terms(gaps: Tensor, parts: Parts, d: int) -> Tensor:
+    """(K, n) component log densities, from (K, d, n) values of x − μ."""
+    factors, skews = parts.factors, parts.skews
+    eta = None if parts.etas is None else parts.etas[:, None]
     y = pt.linalg.solve_triangular(factors, np.eye(d), lower=True, b_ndim=2) @ gaps
     q, a = (y**2).sum(1), None
     log_root = pt.log((factors * np.eye(d)).sum(-1)).sum(-1, keepdims=True)
@@ -90,17 +91,16 @@ def _exact_terms(
     return log_standard_density(q, a, eta, d) - log_root
 
 
-def _noisy_terms(
-    x: Tensor, errors: Tensor, parameters: tuple[Any, Any, Any], gains: Tensor, d: int
-) -> Tensor:
-    """(J, K, n) log densities, given each of J values of 1/U; see `noisy_pass`."""
-    locations, scales, offsets = parameters
-    gain = gains[:, None, None]
+def _noisy_terms(gaps: Tensor, noise: Tensor, parts: Parts, gains: Tensor, d: int) -> Tensor:
+    """(J, K, n) log densities, given each of (J, K) values of 1/U; see `noisy_pass`."""
+    _, scales, offsets = natural(parts.centres, parts.factors, parts.skews)
+    gain = gains[:, :, None]
     # Gaussian elimination of [C, x − μ, D], held as a lower triangle, gives every product with C⁻¹.
-    rows = [[gain * scales[:, i, j, None] for j in range(i + 1)] for i in range(d)]
-    for i in range(d):
-        rows[i][i] += errors[:, i] ** 2
-    rows.append([*(x[:, i] - locations[:, i, None] for i in range(d)), 0])
+    rows = [
+        [gain * scales[:, i, j, None] + noise[:, i * (i + 1) // 2 + j] for j in range(i + 1)]
+        for i in range(d)
+    ]
+    rows.append([*(gaps[:, i] for i in range(d)), 0])
     if offsets is not None:
         rows.append([*(pt.sqrt(gain) * offsets[:, i, None] for i in range(d)), 0, 1])
     for pivot in range(d):
@@ -115,29 +115,51 @@ def _noisy_terms(
     )
 
 
-def mixture_logpdf(
-    x: Tensor,
-    errors: Tensor | None,
-    log_weights: Tensor,
-    centres: Tensor,
-    factors: Tensor,
-    skews: Tensor | None,
-    eta: Tensor | None,
-    d: int,
-) -> Tensor:
-    """(n,) log densities of (n, d) rows, convolved with their normal `errors` if any."""
-    if errors is None:
-        return _log_sum_exp(log_weights[:, None] + _exact_terms(x, centres, factors, skews, eta, d))
-    parameters = natural(centres, factors, skews)
-    at_one = log_weights[:, None] + _noisy_terms(x, errors, parameters, pt.ones(1), d)[0]
-    if eta is None:
-        return _log_sum_exp(at_one)
-    t = pt.log(peak(eta, d)) + spacing(eta, d) * (TOP_NODE - np.arange(MAX_NODES, dtype=float))
+def _convolved_terms(gaps: Tensor, noise: Tensor, parts: Parts, d: int) -> Tensor:
+    """(K, n) component log densities, convolved with the errors."""
+    at_one = _noisy_terms(gaps, noise, parts, pt.ones((1, 1)), d)[0]
+    if (eta := parts.etas) is None:
+        return at_one
+    numbers = TOP_NODE - np.arange(MAX_NODES, dtype=float)[:, None]
+    t = pt.log(peak(eta, d)) + spacing(eta, d) * numbers
     log_nodes = (t - pt.expm1(t)) / (2 * eta)
     log_nodes -= _log_sum_exp(log_nodes)
-    # Keep the nodes that the worst-fitted row needs, judging its distance by its normal density.
-    fits = at_one.max(axis=0)
-    depth = (0.5 / eta + d / 2) * pt.log1p(2 * eta * (fits.max() - fits.min()))
-    count = ((log_nodes + d * t / 2 > LOG_NEGLIGIBLE - depth) | (t > 0)).sum()
-    terms = _noisy_terms(x, errors, parameters, pt.exp(-t[:count]), d)
-    return _log_sum_exp(log_weights[:, None] + _log_sum_exp(terms + log_nodes[:count, None, None]))
+    # Keep the scales that the worst-fitted row needs, judging its distance by its normal density.
+    heights = _noisy_terms(pt.zeros_like(gaps), noise, parts, pt.ones((1, 1)), d)[0]
+    weights = parts.log_weights[:, None]
+    fall = ((weights + heights).max(axis=0) - (weights + at_one).max(axis=0)).max()
+    depth = (0.5 / eta + d / 2) * pt.log1p(2 * eta * pt.maximum(fall, 0))
+    count = ((log_nodes > LOG_NEGLIGIBLE - depth) | (t > 0)).sum(axis=0).max()
+    terms = _noisy_terms(gaps, noise, parts, pt.exp(-t[:count]), d)
+    return _log_sum_exp(terms + log_nodes[:count, :, None])
+
+
+def rows_logpdf(nodes: Nodes, parts: Parts, d: int) -> Tensor:
+    """The log density of each row that a group of nodes holds.
+
+    The group's arrays may be tensors. If it is summed, its `rows` count from 0.
+    """
+    means, z = pt.as_tensor(nodes.means), nodes.covariates
+    gaps = means.T[None] - natural(parts.centres, parts.factors, parts.skews)[0][:, :, None]
+    log_weights = parts.log_weights[:, None]
+    if parts.centre_slopes is not None:
+        gaps -= (parts.centre_slopes[..., None] * pt.as_tensor(z).T[:, None]).sum(axis=1)
+    if parts.weight_slopes is not None:
+        log_weights += (parts.weight_slopes[..., None] * pt.as_tensor(z).T).sum(axis=1)
+        log_weights -= _log_sum_exp(log_weights)
+    if nodes.covariances is None:
+        terms = _exact_terms(gaps, parts, d)
+    else:
+        terms = _convolved_terms(gaps, pt.as_tensor(nodes.covariances), parts, d)
+    logs = _log_sum_exp(log_weights + terms)
+    if parts.background is not None:
+        share = parts.background[0]
+        logs = _log_sum_exp(pt.stack([logs + pt.log1p(-share), nodes.background + pt.log(share)]))
+    if nodes.log_weights is not None:
+        logs += nodes.log_weights
+    if not nodes.summed:
+        return logs
+    rows, order = pt.as_tensor(nodes.rows), pt.argsort(logs)
+    nothing = pt.zeros((rows[-1] + 1,))
+    top = disconnected_grad(nothing[rows[order]].set(logs[order]))  # The last one written stays.
+    return top + pt.log(nothing[rows].inc(pt.exp(logs - top[rows])))

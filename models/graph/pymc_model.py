@@ -1,6 +1,6 @@
 """The PyMC model of a mixture: the one that MAP maximises, NUTS samples and users extend."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -9,192 +9,200 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from grbmix.models.coordinates import LEAST_ETA, Space, as_point
-from grbmix.models.draws import draw_mixture
+from grbmix.models import variables
+from grbmix.models.coordinates import LEAST_SHARE, Space, as_point
 from grbmix.models.graph.distributions import inverse_root
-from grbmix.models.graph.kernel_op import KernelLoglik
-from grbmix.models.graph.logpdf import mixture_logpdf, natural
-from grbmix.models.kernel.points import Points
-from grbmix.models.parameters import SPREAD, Units, pack, unpack
+from grbmix.models.graph.logpdf import natural, rows_logpdf
+from grbmix.models.nodes import Nodes
+from grbmix.models.observations import Observations
+from grbmix.models.parameters import FACTOR, SPREAD, Parts, Units, unpack
 from grbmix.models.priors import Priors
-from grbmix.models.spec import Family, Model
+from grbmix.models.spec import Model
+from grbmix.models.special.scale_grid import LEAST_ETA
 
 
 class Flat(NamedTuple):
-    """No priors. The free variables are a step from `anchor`, as in `models.steps`."""
+    """No priors. The free variable is a step from `anchor`, as in `models.coordinates`."""
 
     anchor: np.ndarray
     space: Space
 
 
-class _Parts(NamedTuple):
-    """The parameters of `models.parameters`, as tensors."""
-
-    log_weights: Any
-    centres: Any
-    factors: Any
-    skews: Any
-    eta: Any
+def present(parts: Parts, model: Model, d: int) -> Parts:
+    """With None for the parts that the model lacks."""
+    return Parts(**{block.part: getattr(parts, block.part) for block in model.present(d)})
 
 
-def _lower(entries: Tensor, d: int, offset: int) -> Tensor:
-    """(K, d, d) matrices with `entries` on and below diagonal number `offset`."""
-    rows, columns = np.tril_indices(d, offset)
-    return pt.zeros((entries.shape[0], d, d))[:, rows, columns].set(entries)
+def packed(parts: Parts, d: int, p: int) -> Tensor:
+    """`theta` as a tensor."""
+    theta = pt.zeros((parts.log_weights.shape[0], FACTOR + d + 2 * p, d))
+    for number, value in enumerate(parts):
+        if value is not None:
+            theta = pt.set_subtensor(unpack(theta, d, p)[number], value)
+    return theta
 
 
-def _flat_parts(flat: Flat, family: Family, d: int) -> _Parts:
-    point = pm.Data("anchor", as_point(flat.anchor, flat.space))
-    logits, centres, factors, u, s = unpack(point)
-    logits += pm.Flat("weight_steps", dims="component")
-    centres += (factors * pm.Flat("centre_steps", dims=("component", "column"))[:, None]).sum(-1)
-    steps = _lower(pm.Flat("factor_steps", shape=(point.shape[0], d * (d + 1) // 2)), d, 0)
-    factors = factors @ pt.switch(np.eye(d, dtype=bool), pt.exp(steps), steps)
-    factors -= np.eye(d) * pm.Data("blur", flat.space.blur)
-    skews = eta = None
-    if family.skewed:
-        u += pm.Flat("shape_steps", dims=("component", "column"))
-        angle = pt.sqrt((u**2).sum(-1, keepdims=True) + 1e-100)
-        room = (
-            pm.Data("max_shape", np.float64(flat.space.max_shape)) ** -2
-            + SPREAD * pt.cos(angle) ** 2
-        )
-        skews = u * pt.sin(angle) / (angle * pt.sqrt(room))
-    if family.heavy:
-        eta = (s + pm.Flat("tail_step")) ** 2 + LEAST_ETA
-        pm.Deterministic("nu", 1 / eta)
-    weights = pt.exp(logits) / pt.exp(logits).sum()
-    log_weights = pt.log(pm.Deterministic("weights", weights, dims="component"))
-    return _Parts(log_weights, centres, factors, skews, eta)
+def flat_data(flat: Flat) -> dict[str, np.ndarray]:
+    """The values of the data variables that `flat_parts` makes."""
+    space = flat.space
+    given = {"anchor": as_point(flat.anchor, space), "slots": space.slots, "blur": space.blur}
+    return given | {"max_shape": np.array(space.max_shape)}
 
 
-def _prior_parts(priors: Priors, model: Model, units: Units) -> _Parts:
-    k = pm.modelcontext(None).dim_lengths["component"]
-    d = len(units.unit)
-    each = ("component", "column")
-    prior = {name: pm.Data(name, np.float64(value)) for name, value in asdict(priors).items()}
-    if model.components > 1:
-        weights = pm.Dirichlet("weights", prior["concentration"] * pt.ones((k,)), dims="component")
-    else:
-        weights = pm.Deterministic("weights", pt.ones(1), dims="component")
-    centres = pm.StudentT("standard_centres", nu=4, sigma=prior["centre_sd"], dims=each)
-    widths = pm.Normal(
-        "log_widths", pt.log(prior["width_median"]), prior["width_spread"], dims=each
+def flat_parts(flat: Flat, model: Model, d: int) -> Parts:
+    """The parameters that the free variable `steps` leads to."""
+    data = {name: pm.Data(name, value) for name, value in flat_data(flat).items()}
+    steps = pm.Flat("steps", shape=(data["slots"].max() + 1,))
+    steps = pt.switch(data["slots"] >= 0, steps[data["slots"]], 0.0)
+    point, step = (unpack(each, d, model.covariates) for each in (data["anchor"], steps))
+    logits = point.log_weights + step.log_weights
+    change = pt.switch(np.eye(d, dtype=bool), pt.exp(step.factors), step.factors)
+    u = point.skews + step.skews
+    angle = pt.sqrt((u**2).sum(-1, keepdims=True) + 1e-100)
+    room = data["max_shape"] ** -2 + SPREAD * pt.cos(angle) ** 2
+    parts = Parts(
+        logits - pt.log(pt.exp(logits).sum()),
+        point.centres + (point.factors * step.centres[:, None]).sum(-1),
+        point.factors @ change - np.eye(d) * data["blur"],
+        u * pt.sin(angle) / (angle * pt.sqrt(room)),
+        (point.etas + step.etas) ** 2 + LEAST_ETA,
+        pt.sin(point.background + step.background) ** 2 * (1 - 2 * LEAST_SHARE) + LEAST_SHARE,
+        point.weight_slopes + step.weight_slopes,
+        point.centre_slopes + (point.factors[:, None] * step.centre_slopes[:, :, None]).sum(-1),
     )
-    factors: Any = np.eye(d)
-    if d > 1:
-        tilts = pm.StudentT("tilts", nu=4, sigma=prior["tilt_sd"], shape=(k, d * (d - 1) // 2))
-        factors += _lower(tilts, d, -1)
-    factors *= (units.unit * pt.exp(widths))[:, :, None]
-    skews = eta = None
-    if model.family.skewed:
-        skews = pm.Normal("skews", 0, prior["shape_sd"], dims=each)
-    if model.family.heavy:
-        eta = 1 / pm.Gamma("nu", prior["nu_shape"], prior["nu_rate"])
-    return _Parts(pt.log(weights), units.shift + units.unit * centres, factors, skews, eta)
+    return present(parts, model, d)
 
 
-def _record_public(parts: _Parts) -> None:
+def prior_parts(priors: Priors, model: Model, aspect: Any, d: int) -> Parts:
+    """The standardised parameters, from variables with these priors."""
+    k = pm.modelcontext(None).dim_lengths["component"]
+    prior = {name: pm.Data(name, np.float64(value)) for name, value in asdict(priors).items()}
+    laws: dict[str, tuple] = {
+        "standard_centres": (pm.StudentT, {"nu": 4, "sigma": prior["centre_sd"]}),
+        "log_widths": (
+            pm.Normal,
+            {"mu": pt.log(prior["width_median"]), "sigma": prior["width_spread"]},
+        ),
+        "tilts": (pm.StudentT, {"nu": 4, "sigma": prior["tilt_sd"]}),
+        "skews": (pm.Normal, {"sigma": prior["shape_sd"]}),
+        "nu": (pm.Gamma, {"alpha": prior["nu_shape"], "beta": prior["nu_rate"]}),
+        "background": (pm.Beta, {"alpha": 1, "beta": 1 / prior["background_odds"]}),
+        "standard_weight_slopes": (pm.Normal, {"sigma": prior["slope_sd"]}),
+        "standard_location_slopes": (pm.Normal, {"sigma": prior["slope_sd"]}),
+    }
+    values = {"weights": pt.ones(1)}
+    if model.components > 1:
+        concentration = prior["concentration"] * pt.ones((k,))
+        values["weights"] = pm.Dirichlet("weights", concentration, dims="component")
+    for name, shape in variables.shapes(model, d, k).items():
+        if name in laws:
+            law, arguments = laws[name]
+            dims = ("component", "column")[: len(shape)]
+            named = len(shape) and shape[0] is k and shape[1:] in ((), (d,))
+            values[name] = law(name, **arguments, shape=shape, dims=dims if named else None)
+    return variables.assemble(values, model, aspect, d, pt)
+
+
+def _restored(parts: Parts, units: Units) -> Parts:
+    """`Units.restore` for tensors, with a copy of each shared part for every component."""
+    each = pt.ones_like(parts.log_weights)
+    gains = {
+        "factors": each[:, None, None] * units.unit[:, None],
+        "etas": each,
+        "weight_slopes": 1 / units.covariate_unit,
+        "centre_slopes": units.unit / units.covariate_unit[:, None],
+    }
+    scaled = {
+        n: part * gain for n, gain in gains.items() if (part := getattr(parts, n)) is not None
+    }
+    return parts._replace(centres=units.shift + units.unit * parts.centres, **scaled)
+
+
+def _record_public(parts: Parts, model: Model) -> None:
+    """Give each block its public name, where no free variable has it already."""
     locations, scales, offsets = natural(parts.centres, parts.factors, parts.skews)
-    pm.Deterministic("locations", locations, dims=("component", "column"))
-    pm.Deterministic("scales", scales, dims=("component", "column", "other_column"))
+    public = {
+        "weights": (pt.exp(parts.log_weights), "component"),
+        "locations": (locations, ("component", "column")),
+        "scales": (scales, ("component", "column", "other_column")),
+    }
     if offsets is not None:
         deltas = (inverse_root(scales) * offsets[:, None]).sum(-1)
         shapes = deltas * pt.sqrt(1 + (parts.skews**2).sum(-1, keepdims=True))
-        pm.Deterministic("shapes", shapes, dims=("component", "column"))
-
-
-def _filled(parts: _Parts) -> list[Tensor]:
-    """With zeros for the parts that the family lacks."""
-    skews = pt.zeros_like(parts.centres) if parts.skews is None else parts.skews
-    return [*parts[:3], skews, pt.zeros(()) if parts.eta is None else parts.eta]
-
-
-_SIGNATURE = "(k),(k,d),(k,d,d),(k,d),()"
+        public["shapes"] = shapes, ("component", "column")
+    if parts.etas is not None:
+        public["nu"] = (1 / parts.etas, "component") if model.own_nu else (1 / parts.etas[0], ())
+    if parts.background is not None:
+        public["background"] = parts.background[0], ()
+    if parts.weight_slopes is not None:
+        slopes = parts.weight_slopes - parts.weight_slopes[:1]
+        public["weight_slopes"] = slopes, ("component", "covariate")
+    if parts.centre_slopes is not None:
+        public["location_slopes"] = parts.centre_slopes, ("component", "covariate", "column")
+    for name, (value, dims) in public.items():
+        if name not in pm.modelcontext(None).named_vars:
+            pm.Deterministic(name, value, dims=dims or None)
 
 
 def _observe_rows(
-    parts: _Parts, family: Family, values: np.ndarray, errors: np.ndarray | None
+    parts: Parts, model: Model, observed: Observations, groups: Sequence[Nodes], units: Units
 ) -> None:
-    """The graph: one log density for each row."""
-    d, dims = values.shape[1], ("burst", "column")
+    """The graph: one log density for each row, times the row's weight."""
+    d, p, dims = len(units.unit), model.covariates, ("burst", "column")
+    values = np.where(np.isnan(observed.values), units.shift, observed.values)
+    is_plain = observed.errors is None and observed.is_complete and not (p or model.background)
 
-    def logp(x: Tensor, *given: Tensor) -> Tensor:
-        log_weights, centres, factors, skews, eta = (each[0] for each in given[:5])
-        skews = skews if family.skewed else None
-        eta = eta if family.heavy else None
-        noise = None if errors is None else given[5]
-        return mixture_logpdf(x, noise, log_weights, centres, factors, skews, eta, d)
+    def logp(x: Tensor, theta: Tensor) -> Tensor:
+        given, found = present(unpack(theta[0], d, p), model, d), pt.zeros_like(x[:, 0])
+        for nodes in groups:
+            rows = slice(None) if nodes.rows is None else nodes.rows
+            means = x if is_plain else x[rows] + (nodes.means - values[rows])
+            owners = None
+            if nodes.summed and nodes.rows is not None:
+                rows, owners = np.unique(nodes.rows, return_inverse=True)
+            logs = rows_logpdf(nodes._replace(means=means, rows=owners), given, d)
+            found = found[rows].set(logs)
+        return found if observed.weights is None else found * observed.weights
 
-    def random(*given: np.ndarray, rng: np.random.Generator, size: tuple[int]) -> np.ndarray:
-        rows = draw_mixture(rng, pack(*(each[0] for each in given[:5])), size[0])
-        return rows + given[5] * rng.standard_normal(rows.shape)
+    def random(theta: np.ndarray, rng: np.random.Generator, size: tuple[int]) -> np.ndarray:
+        return observed.simulate(theta[0], rng, size[0]).values
 
-    noise = np.zeros(d) if errors is None else pm.Data("errors", errors, dims=dims)
     data = pm.Data("rows", values, dims=dims)
     pm.CustomDist(
         "x",
-        *_filled(parts),
-        noise,
+        packed(parts, d, p),
         logp=logp,
         random=random,
-        signature=f"{_SIGNATURE},(d)->(d)",
+        signature="(k,r,d)->(d)",
         observed=data,
         shape=data.shape,
         dims=dims,
     )
 
 
-def kernel_data(points: Points) -> dict[str, Any]:
-    """The values of the kernel model's data variables."""
-    variances = points.values[:0] if points.variances is None else points.variances
-    return {"n": np.float64(points.n), "blocks": points.values, "variances": variances}
-
-
-def _observe_table(
-    parts: _Parts, family: Family, values: np.ndarray, errors: np.ndarray | None
-) -> None:
-    """The kernel: one log density for the whole table, held in blocks."""
-    op = KernelLoglik(family.skewed, errors is not None)
-    n, blocks, variances = (
-        pm.Data(*item) for item in kernel_data(Points.of(values, errors)).items()
-    )
-    pm.CustomDist(
-        "x",
-        *_filled(parts),
-        n,
-        variances,
-        blocks,  # It gives the variable its shape.
-        logp=lambda x, *given: op(given[5], x, given[6], *given[:5]),
-        signature=f"{_SIGNATURE},(),(v,d,w),(b,d,w)->(b,d,w)",
-        observed=blocks,
-    )
+def empty_model(model: Model, d: int, labels: Mapping[str, Any] | None = None) -> pm.Model:
+    """With the dimensions that the variables use; `labels` may name their entries."""
+    coords = {"column": range(d), "component": range(model.components)}
+    coords |= {"covariate": range(model.covariates)} if model.covariates else {}
+    coords |= labels or {}
+    return pm.Model(coords={**coords, "other_column": coords["column"]})
 
 
 def mixture_model(
-    values: np.ndarray,
-    errors: np.ndarray | None,
+    observed: Observations,
+    groups: Sequence[Nodes],
     model: Model,
     priors: Priors | Flat,
     units: Units,
-    *,
-    kernel: bool = False,
     labels: Mapping[str, Any] | None = None,
 ) -> pm.Model:
-    """The model of (n, d) `values`, with one observed variable, `x`.
-
-    `labels` may name the entries of the dimensions "burst", "column" and "component".
-    """
-    d = values.shape[1]
-    coords = {"column": range(d), "component": range(model.components), **(labels or {})}
-    with pm.Model(coords={**coords, "other_column": coords["column"]}) as built:
+    """The model of the rows in their own units, with one observed variable, `x`."""
+    d = len(units.unit)
+    with empty_model(model, d, labels) as built:
         if isinstance(priors, Flat):
-            parts = _flat_parts(priors, model.family, d)
+            parts = flat_parts(priors, model, d)
         else:
-            parts = _prior_parts(priors, model, units)
-        if kernel:
-            _observe_table(parts, model.family, values, errors)
-        else:
-            _record_public(parts)
-            _observe_rows(parts, model.family, values, errors)
+            parts = _restored(prior_parts(priors, model, units.aspect, d), units)
+        _record_public(parts, model)
+        _observe_rows(parts, model, observed, groups, units)
     return built

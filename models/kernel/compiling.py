@@ -8,12 +8,17 @@ from typing import Any
 
 import numba
 
-from grbmix.models.kernel.lanes import WIDTH
+from grbmix.models.kernel.lanes import CHECKED, WIDTH
 from grbmix.models.kernel.numba_internals import NO_ALLOCATION
 from grbmix.models.storage import cache_folder, source_digest
 
-_SOURCES = "models/**/*.py", "inference/maximum/**/*.py", "inference/bayes/target*.py"
-VERSION = f"{source_digest(*_SOURCES)}-{WIDTH}"
+SOURCES = (
+    *("models/kernel/**/*.py", "models/special/**/*.py"),
+    *(f"models/{name}.py" for name in ("parameters", "coordinates")),
+    *(f"inference/maximum/{name}.py" for name in ("batch", "census", "climb", "collapse")),
+    *(f"inference/maximum/{name}.py" for name in ("em", "kmeans", "starts")),
+)
+VERSION = f"{source_digest(*SOURCES)}-{WIDTH}{'-checked' if CHECKED else ''}"
 """Changes with any compiled source. Numba alone misses changes to a function's callees."""
 
 _OPTIONS: dict[str, Any] = {
@@ -43,8 +48,17 @@ def compiled[F: Callable[..., Any]](function: F) -> F:
         return numba.njit(cache=writable, nogil=True, **_OPTIONS)(function)
 
 
+def separate(function: Callable[..., Any]) -> Any:
+    """Compile a function that is called by its address and allocates nothing, to disk."""
+    with _our_cache() as writable:
+        return numba.njit(cache=writable, no_cpython_wrapper=True, **NO_ALLOCATION, **_OPTIONS)(
+            function
+        )
+
+
 def callback(name: str, signature: Any, function: Callable[..., Any]) -> Any:
-    """Compile a function that C calls. It is kept on disk under `name`."""
+    """Compile a function that C calls. It is kept on disk under `name`, which must change with
+    any of its sources that are not among `SOURCES`."""
     function.__qualname__ = name
     with _our_cache() as writable:
         return numba.cfunc(signature, cache=writable, error_model="numpy")(function)

@@ -13,7 +13,12 @@ from numba import config, types
 from numba.extending import intrinsic, lower_builtin, models, register_model
 from numba.extending import type_callable as typing_of
 
-from grbmix.models.kernel.numba_internals import get_or_insert_function, unpack_tuple
+from grbmix.models.kernel.numba_internals import (
+    get_or_insert_function,
+    is_negative,
+    make_struct,
+    unpack_tuple,
+)
 
 
 def _register_width() -> int:
@@ -27,6 +32,8 @@ def _register_width() -> int:
 
 REGISTER = _register_width()
 WIDTH = 4 * REGISTER  # Four independent chains hide the latency of a polynomial.
+CHECKED = bool(config.BOUNDSCHECK)
+"""With NUMBA_BOUNDSCHECK=1, `Rows` are checked as Numba then checks arrays."""
 
 type Lanes = Any
 """In annotations: `WIDTH` floats. A float is accepted wherever one is expected."""
@@ -37,6 +44,8 @@ _DOUBLE, _INT32 = ir.DoubleType(), ir.IntType(32)
 _FLOATS = ir.VectorType(_DOUBLE, WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _REGISTER = ir.VectorType(_DOUBLE, REGISTER)
+_POINTER = ir.LiteralStructType([_DOUBLE.as_pointer(), ir.IntType(64)])
+"""Where `Rows` begin, and how many floats of their array are left."""
 _FUSE = ("contract",)
 
 
@@ -49,7 +58,7 @@ def _new_type(name: str, machine_type: ir.Type) -> Any:
 
 _lanes = _new_type("_LanesType", _FLOATS)
 _mask = _new_type("_MaskType", ir.VectorType(ir.IntType(1), WIDTH))
-_rows = _new_type("_RowsType", _FLOATS.as_pointer())
+_rows = _new_type("_RowsType", _POINTER)
 
 
 def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
@@ -139,10 +148,22 @@ def rows_of(context: Any, array: Any, first: Any) -> Any:
     """The rows of a contiguous array from row `first` on. The caller keeps the array alive."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [values[1]])
+        whole = context.make_array(array)(context, builder, values[0])
+        skipped = builder.mul(values[1], values[1].type(WIDTH))
+        fields = builder.gep(whole.data, [skipped]), builder.sub(whole.nitems, skipped)
+        return make_struct(builder, fields, _POINTER)
 
     return _rows(array, types.intp), lower
+
+
+def _address(context: Any, builder: Any, rows: Any, index: Any, kind: ir.VectorType) -> Any:
+    """Where vector number `index` of this kind lies."""
+    if CHECKED:
+        room = builder.sdiv(builder.extract_value(rows, 1), index.type(kind.count))
+        beyond = builder.icmp_signed(">=", index, room)
+        with builder.if_then(builder.or_(beyond, is_negative(builder, index))):
+            context.call_conv.return_user_exc(builder, IndexError, ("row is out of bounds",))
+    return builder.gep(builder.bitcast(builder.extract_value(rows, 0), kind.as_pointer()), [index])
 
 
 @typing_of(operator.getitem)
@@ -152,7 +173,7 @@ def _type_load(context: Any) -> Any:
 
 @lower_builtin(operator.getitem, _rows, types.Integer)
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(builder.gep(values[0], [values[1]]), align=8)
+    return builder.load(_address(context, builder, values[0], values[1], _FLOATS), align=8)
 
 
 @typing_of(operator.setitem)
@@ -163,12 +184,8 @@ def _type_store(context: Any) -> Any:
 @lower_builtin(operator.setitem, _rows, types.Integer, types.Any)
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     value = _widen(context, builder, signature.args[2], values[2])
-    builder.store(value, builder.gep(values[0], [values[1]]), align=8)
+    builder.store(value, _address(context, builder, values[0], values[1], _FLOATS), align=8)
     return context.get_dummy_value()
-
-
-def _slot(builder: Any, rows: Any, index: Any) -> Any:
-    return builder.gep(builder.bitcast(rows, _REGISTER.as_pointer()), [index])
 
 
 @intrinsic
@@ -176,7 +193,7 @@ def add_product(context: Any, sums: Any, index: Any, left: Any, right: Any) -> A
     """Add `left * right` to running sum number `index`, which takes one register of `sums`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        slot = _slot(builder, *values[:2])
+        slot = _address(context, builder, values[0], values[1], _REGISTER)
         factors = values[2], _widen(context, builder, right, values[3])
         running = builder.load(slot, align=8)
         for first in range(0, WIDTH, REGISTER):
@@ -193,7 +210,7 @@ def take_sum(context: Any, sums: Any, index: Any) -> Any:
     """The value of running sum number `index`, which starts again from zero."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        slot = _slot(builder, *values)
+        slot = _address(context, builder, values[0], values[1], _REGISTER)
         running = builder.load(slot, align=8)
         builder.store(_REGISTER(None), slot, align=8)
         return _add_up(builder, running)

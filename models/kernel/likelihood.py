@@ -1,72 +1,185 @@
-"""The compiled log-likelihood: its total, its gradient, and its value for each row."""
+"""The compiled log-likelihood: its total, its gradient, and its value for each row.
 
-from collections.abc import Callable
-from typing import Any
+    ln L = Σ_rows weight × ln Σ_nodes node weight × mixture density at the node
+
+Where a row has several nodes, a first pass finds each node's share of its row. By Fisher's
+identity, a second pass with those shares for weights gives the score.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
-from grbmix.models.kernel.compiling import compiled
-from grbmix.models.kernel.exact_pass import exact_pass
+from grbmix.models.kernel.compiling import allocating, compiled, internal
 from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.noisy_pass import noisy_pass
-from grbmix.models.kernel.points import Points, aligned_zeros, from_blocks
+from grbmix.models.kernel.linking import link, run_pass
+from grbmix.models.kernel.points import (
+    CELLS_AT,
+    FIELDS,
+    LOG_WEIGHTS_AT,
+    NODES,
+    NOISY,
+    ROUGH,
+    ROWS_AT,
+    SUMMED,
+    WEIGHTS_AT,
+    Group,
+    Points,
+    aligned_zeros,
+    blocks_for,
+    from_blocks,
+    lay_out,
+)
 from grbmix.models.kernel.score import Scratch, local_gradient, new_scratch
-from grbmix.models.parameters import SHAPE
+from grbmix.models.nodes import Nodes
+from grbmix.models.parameters import SHAPE, Units
+
+_blocks_for = internal(blocks_for)
 
 
+def points_of(groups: Sequence[Nodes], n: int, units: Units, rough: bool = False) -> Points:
+    """n rows, ready for the functions here."""
+    for nodes in groups:
+        link(nodes.noisy)
+    return lay_out(groups, n, units, rough)
+
+
+@internal
+def _run(entry: np.ndarray, column: int) -> slice:
+    """Where one of a group's runs lies in the store; empty if it has none."""
+    length = _blocks_for(entry[NODES]) * WIDTH * (entry[FIELDS] if column == CELLS_AT else 1)
+    first = entry[column]
+    return slice(max(first, 0), first + length if first >= 0 else 0)
+
+
+@internal
+def _group(points: Points, entry: np.ndarray, weights: np.ndarray) -> Group:
+    cells, nodes = points.store[_run(entry, CELLS_AT)], entry[NODES]
+    return Group(cells, _blocks_for(nodes), entry[FIELDS], nodes, weights, entry[ROUGH] > 0)
+
+
+@internal
+def place(row: int, field: int, fields: int) -> int:
+    """Where a row's field lies in an array of blocks."""
+    return (row // WIDTH * fields + field) * WIDTH + row % WIDTH
+
+
+@internal
+def _gather(
+    points: Points,
+    entry: np.ndarray,
+    components: int,
+    by_node: np.ndarray,
+    shares: np.ndarray,
+    pointwise: np.ndarray,
+) -> float:
+    """Sum each row's nodes. Fill in their weighted `shares`, and the rows of `pointwise` if it
+    has any. Return the log-likelihood."""
+    rows, weights = points.store[_run(entry, ROWS_AT)], points.store[_run(entry, WEIGHTS_AT)]
+    log_weights, fields = points.store[_run(entry, LOG_WEIGHTS_AT)], components + 1
+    loglik, first = 0.0, 0
+    while first < entry[NODES]:
+        end, top, mass = first, -np.inf, 0.0
+        while end < entry[NODES] and rows[end] == rows[first]:
+            shares[end] = by_node[place(end, components, fields)]
+            shares[end] += log_weights[end] if len(log_weights) else 0.0
+            top, end = max(top, shares[end]), end + 1
+        for node in range(first, end):
+            shares[node] = np.exp(max(shares[node] - top, -300.0))
+            mass += shares[node]
+        row, weight = int(rows[first]), weights[first] if len(weights) else 1.0
+        loglik += weight * (top + np.log(mass))
+        if len(pointwise) and row >= 0:
+            pointwise[place(row, components, fields)] = top + np.log(mass)
+            for k in range(components):
+                member = 0.0
+                for node in range(first, end):
+                    member += shares[node] * by_node[place(node, k, fields)]
+                pointwise[place(row, k, fields)] = member / mass
+        for node in range(first, end):
+            shares[node] *= weight / mass
+        first = end
+    for node in range(entry[NODES], len(shares)):
+        shares[node] = 0.0
+    return loglik
+
+
+@internal
 def data_pass(
     points: Points, theta: np.ndarray, skewed: bool, scratch: Scratch, pointwise: np.ndarray
 ) -> float:
-    """Return the log-likelihood, and leave the score in `scratch`. For compiled callers only.
+    """Return the log-likelihood, and leave the score in `scratch`.
 
-    Unless `pointwise` is empty, fill it instead: (blocks, K + 1, WIDTH), with each row's
-    memberships and then its log density.
+    Unless `pointwise` is empty, fill it instead: for each block of rows, K runs of memberships
+    and one of log densities.
     """
-    raise TypeError("data_pass can only be called from compiled code")
+    components, rows, d = theta.shape
+    loglik, nothing = points.constant, pointwise[:0]
+    for number in range(len(points.groups)):
+        entry = points.groups[number]
+        weights, noisy = points.store[_run(entry, WEIGHTS_AT)], entry[NOISY]
+        group, is_counted = _group(points, entry, weights), not len(weights) or weights[0] > 0
+        if entry[SUMMED] or (len(pointwise) and entry[ROWS_AT] >= 0):
+            length = group.blocks * WIDTH
+            shares, by_node = scratch.by_node[:length], scratch.by_node[length:]
+            run_pass(noisy, group, theta, skewed, scratch, by_node)
+            loglik += _gather(points, entry, components, by_node, shares, pointwise)
+            if not len(pointwise):
+                run_pass(noisy, _group(points, entry, shares), theta, skewed, scratch, nothing)
+        else:
+            loglik += run_pass(noisy, group, theta, skewed, scratch, pointwise)
+        for k in range(components):
+            for i in range(scratch.moments.shape[1]):
+                before = scratch.moments[k, i] if number else 0.0
+                scratch.moments[k, i] = before + is_counted * scratch.part_moments[k, i]
+            for row in range(rows):
+                for i in range(d):
+                    before = scratch.score[k, row, i] if number else 0.0
+                    scratch.score[k, row, i] = before + scratch.part[k, row, i]
+    return loglik
 
 
-@overload(data_pass, strict=False, inline="always")
-def _choose_pass(points: Any, theta: Any, skewed: Any, scratch: Any, pointwise: Any) -> Callable:
-    chosen = exact_pass if points[Points._fields.index("variances")] == types.none else noisy_pass
-    return lambda points, theta, skewed, scratch, pointwise: chosen(
-        points, theta, skewed, scratch, pointwise
-    )
+@allocating
+def scratch_for(points: Points, theta: np.ndarray) -> Scratch:
+    longest = 0
+    for entry in points.groups:
+        if entry[ROWS_AT] >= 0:
+            longest = max(longest, _blocks_for(entry[NODES]))
+    return new_scratch(theta, longest)
 
 
 @compiled
-def evaluate(
-    points: Points, theta: np.ndarray, skewed: bool, pointwise: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The log-likelihood and its `local_gradient`; `pointwise` is as in `data_pass`."""
-    scratch, gradient = new_scratch(theta), np.zeros(theta.shape)
-    loglik = data_pass(points, theta, skewed, scratch, pointwise)
-    local_gradient(theta, scratch, gradient)
-    return loglik, gradient
-
-
-TOTALS_ONLY = np.empty((0, 0, 0))
-
-
-def each_row(points: Points, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's log density (n,) and memberships (n, K)."""
-    pointwise = aligned_zeros(len(points.values), len(theta) + 1, WIDTH)
-    evaluate(points, theta, bool(theta[:, SHAPE].any()), pointwise)
-    rows = from_blocks(pointwise, points.n)
-    return rows[-1], rows[:-1].T
-
-
-@compiled
-def _evaluate_many(points: Points, thetas: np.ndarray, skewed: bool, pointwise: np.ndarray) -> None:
+def evaluate_many(
+    points: Points, thetas: np.ndarray, skewed: bool, gradients: np.ndarray, pointwise: np.ndarray
+) -> np.ndarray:
+    """Each draw's log-likelihood. Its `local_gradient` goes in `gradients`, if that has room, and
+    its row of `pointwise` is as in `data_pass`."""
+    scratch, logliks = scratch_for(points, thetas[0]), np.zeros(len(thetas))
     for draw in range(len(thetas)):
-        evaluate(points, thetas[draw], skewed, pointwise[draw])
+        logliks[draw] = data_pass(points, thetas[draw], skewed, scratch, pointwise[draw])
+        if len(gradients):
+            local_gradient(thetas[draw], scratch, gradients[draw])
+    return logliks
+
+
+def evaluate(points: Points, thetas: np.ndarray, skewed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The log-likelihoods of S parameter draws, and their `local_gradient`s."""
+    thetas = np.ascontiguousarray(thetas)
+    gradients = np.zeros_like(thetas)
+    return evaluate_many(points, thetas, skewed, gradients, np.empty((len(thetas), 0))), gradients
 
 
 def each_draw(points: Points, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`each_row` for S parameter draws: log densities (S, n) and memberships (S, K, n)."""
-    draws, components = thetas.shape[:2]
-    pointwise = aligned_zeros(draws, len(points.values), components + 1, WIDTH)
-    _evaluate_many(points, np.ascontiguousarray(thetas), bool(thetas[:, :, SHAPE].any()), pointwise)
-    rows = from_blocks(pointwise, points.n)
+    """For S parameter draws: standardised log densities (S, n) and memberships (S, K, n)."""
+    thetas = np.ascontiguousarray(thetas)
+    draws, fields = len(thetas), thetas.shape[1] + 1
+    pointwise = aligned_zeros(draws * blocks_for(points.n) * fields * WIDTH).reshape(draws, -1)
+    evaluate_many(points, thetas, bool(thetas[:, :, SHAPE].any()), thetas[:0], pointwise)
+    rows = from_blocks(pointwise, fields, points.n)
     return rows[:, -1], rows[:, :-1]
+
+
+def each_row(points: Points, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's standardised log density (n,) and memberships (n, K)."""
+    log_densities, memberships = each_draw(points, theta[None])
+    return log_densities[0], memberships[0].T

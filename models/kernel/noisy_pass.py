@@ -1,11 +1,11 @@
-"""One pass over rows that carry normal measurement errors with known variances E.
+"""One pass over nodes: rows, or parts of rows, with normal errors of known covariance E.
 
 Given the scale U = 1/g, a component convolved with the errors is skew-normal with scale
 C = gΣ + E and offset D = √g Δ. With v = C⁻¹(x − μ) and ρ = 1 − D·C⁻¹D,
 
     q = (x − μ)·v,   a = D·v / √ρ.
 
-N and SN have U = 1. T and ST sum over the nodes of `scale_grid`.
+N and SN have U = 1. T and ST sum over the scales of `scale_grid`.
 """
 
 from math import expm1
@@ -13,15 +13,14 @@ from math import expm1
 import numpy as np
 
 from grbmix.models.kernel.compiling import inlined, internal
-from grbmix.models.kernel.density import Tails, skew_part, tails_of
+from grbmix.models.kernel.covariates import add_centre_pull, pull_rows, shifted
+from grbmix.models.kernel.density import fill_tails, skew_part
 from grbmix.models.kernel.elementary import exp, log_of_sum
 from grbmix.models.kernel.lanes import (
-    WIDTH,
     Lanes,
     Rows,
     absolute,
     add_product,
-    lane_numbers,
     maximum,
     rows_of,
     splat,
@@ -29,7 +28,8 @@ from grbmix.models.kernel.lanes import (
     total,
     where,
 )
-from grbmix.models.kernel.points import Points
+from grbmix.models.kernel.mixing import KEPT_FACTOR, KEPT_LOG, finish, mix, nothing_yet
+from grbmix.models.kernel.points import Group
 from grbmix.models.kernel.score import (
     BY_ETA,
     MEMBERS,
@@ -37,14 +37,14 @@ from grbmix.models.kernel.score import (
     VECTORS,
     Scratch,
     change_basis,
-    collect_sums,
+    covariates_of,
     dot,
     sums_each,
     triangle,
 )
 from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, SPREAD, WEIGHT, B
 from grbmix.models.special import scale_grid
-from grbmix.models.special.scale_grid import LOG_NEGLIGIBLE, MAX_NODES, TOP_NODE
+from grbmix.models.special.scale_grid import LEAST_ETA, LOG_NEGLIGIBLE, MAX_NODES, TOP_NODE
 
 _spacing, _peak = inlined(scale_grid.spacing), inlined(scale_grid.peak)
 _GAIN, _LOG_WEIGHT, _WEIGHT_BY_ETA, _NODE_BY_ETA = range(4)
@@ -96,8 +96,8 @@ def _fill_frames(theta: np.ndarray, frames: np.ndarray) -> None:
 
 @inlined
 def _sweep(matrix: Rows, column: Rows, d: int) -> Lanes:
-    """Replace a packed symmetric matrix by minus its inverse, and return its determinant."""
-    determinant = splat(1.0)
+    """Replace a packed symmetric matrix by minus its inverse, and return its log determinant."""
+    determinant, logarithm = splat(1.0), splat(0.0)
     for pivot in range(d):
         for i in range(d):
             column[i] = matrix[triangle(i, pivot)]
@@ -110,35 +110,38 @@ def _sweep(matrix: Rows, column: Rows, d: int) -> Lanes:
                     matrix[triangle(i, j)] -= scaled * column[j]
                 matrix[triangle(i, pivot)] = scaled
         matrix[triangle(pivot, pivot)] = 0.0 - inverse
-    return determinant
+        if pivot % 8 == 7 or pivot == d - 1:  # Before the vast variances of gaps can overflow.
+            determinant, logarithm = splat(1.0), logarithm + log_of_sum(0.0, determinant)
+    return logarithm
 
 
 @inlined
-def _add_node(
+def _add_scale(
     x: Rows,
-    variances: Rows,
-    frame: np.ndarray,
+    noise: Rows,
+    k: int,
     node: np.ndarray,
     log_weight: float,
     skewed: bool,
-    tails: Tails,
+    scoring: bool,
     scratch: Scratch,
-    kept: Rows,
 ) -> Lanes:
-    """Add one node to one component's sums for each row. Return a bound on its log density.
+    """Add one scale to component k's sums for each row. Return a bound on its log density.
 
-    The sums are kept relative to exp of the largest log density so far, which follows them.
+    The sums are kept relative to exp of the largest log density so far, which comes before them.
     """
+    frame = scratch.frames[k]
     d, gain = frame.shape[1], node[_GAIN]
-    root, last = np.sqrt(gain), sums_each(d)
-    v = rows_of(scratch.lanes, 0)
-    s = rows_of(scratch.lanes, d)
-    matrix = rows_of(scratch.lanes, 2 * d)
+    root, first = np.sqrt(gain), k * (sums_each(d) + 1)
+    head, kept = rows_of(scratch.lanes, first), rows_of(scratch.lanes, first + KEPT_FACTOR)
+    spare = len(scratch.frames) * (sums_each(d) + 1)
+    v = rows_of(scratch.lanes, spare)
+    s = rows_of(scratch.lanes, spare + d)
+    matrix = rows_of(scratch.lanes, spare + 2 * d)
     for i in range(d):
-        for j in range(i):
-            matrix[triangle(i, j)] = gain * frame[FACTOR + i, j]
-        matrix[triangle(i, i)] = variances[i] + gain * frame[FACTOR + i, i]
-    bound = log_of_sum(0.0, _sweep(matrix, v, d)) * -0.5 + (log_weight + node[_LOG_WEIGHT])
+        for j in range(i + 1):
+            matrix[triangle(i, j)] = noise[triangle(i, j)] + gain * frame[FACTOR + i, j]
+    bound = _sweep(matrix, v, d) * -0.5 + (log_weight + node[_LOG_WEIGHT])
     q = a = beta = reach = splat(0.0)
     rho = f = splat(1.0)
     for i in range(d):
@@ -157,14 +160,17 @@ def _add_node(
     if skewed:
         reach = 1.0 / sqrt(rho)
         a *= reach
-        shift, f, beta, _ = skew_part(q, a, f, tails, scratch.polynomials)
+        shift, f, beta, _ = skew_part(q, a, f, scratch.tails[0])
         log_f += shift
 
-    higher = kept[last] < log_f
-    smaller = exp(0.0 - absolute(log_f - kept[last]))
+    higher = head[KEPT_LOG] < log_f
+    smaller = exp(0.0 - absolute(log_f - head[KEPT_LOG]))
     old, new = where(higher, smaller, 1.0), where(higher, 1.0, smaller)
-    kept[last] = maximum(kept[last], log_f)
+    head[KEPT_LOG] = maximum(head[KEPT_LOG], log_f)
     f, beta = f * new, beta * new
+    kept[MEMBERS] = kept[MEMBERS] * old + f
+    if not scoring:
+        return bound
     by_gain = splat(0.0)  # g ∂/∂g
     for i in range(d):
         by_location = f * v[i]
@@ -182,7 +188,6 @@ def _add_node(
             entry = VECTORS + 2 * d + triangle(i, j)
             kept[entry] = kept[entry] * old + by_scale * (0.5 * gain)
             by_gain += by_scale * (gain * frame[FACTOR + i, j] * (0.5 if i == j else 1.0))
-    kept[MEMBERS] = kept[MEMBERS] * old + f
     kept[BY_ETA] = kept[BY_ETA] * old + f * node[_WEIGHT_BY_ETA] - by_gain * node[_NODE_BY_ETA]
     kept[MOMENTS] = kept[MOMENTS] * old + f * (1 / gain)
     if skewed:
@@ -191,59 +196,55 @@ def _add_node(
     return bound
 
 
-@internal
 def noisy_pass(
-    points: Points, theta: np.ndarray, skewed: bool, scratch: Scratch, pointwise: np.ndarray
+    group: Group, theta: np.ndarray, skewed: bool, scratch: Scratch, pointwise: np.ndarray
 ) -> float:
-    """See `kernel.data_pass`."""
+    """See `linking.run_pass`."""
     components, _, d = theta.shape
-    frames, nodes, last = scratch.frames, scratch.nodes, sums_each(d)
-    tails = tails_of(0.0, d, skewed, scratch.polynomials)
-    count = _fill_nodes(theta[0, ETA, 0], d, points.rough, nodes)
-    negligible = LOG_NEGLIGIBLE / 4 if points.rough else LOG_NEGLIGIBLE
-    _fill_frames(theta, frames)
-    loglik = splat(0.0)
-    for block in range(len(points.values)):
-        x = rows_of(points.values, block * d)
-        variances = rows_of(points.variances, block * d)
+    nodes, each, scoring = scratch.scale_nodes, sums_each(d) + 1, not len(pointwise)
+    sloped, heavy, own_nu, count = covariates_of(theta) > 0, False, False, 1
+    for k in range(components):
+        heavy |= theta[k, ETA, 0] > 0
+        own_nu |= theta[k, ETA, 0] != theta[0, ETA, 0]
+    for k in range(components if own_nu else 1):
+        count = _fill_nodes(max(theta[k, ETA, 0], heavy * LEAST_ETA), d, group.rough, nodes[k])
+    negligible = LOG_NEGLIGIBLE / 4 if group.rough else LOG_NEGLIGIBLE
+    fill_tails(scratch.tails[0], 0.0, d, skewed)
+    _fill_frames(theta, scratch.frames)
+    running = nothing_yet()
+    for block in range(group.blocks):
+        cells = rows_of(group.cells, block * group.fields)
+        noise = rows_of(group.cells, (block + 1) * group.fields - triangle(d, 0))
         for k in range(components):
-            kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
-            for entry in range(last):
-                kept[entry] = 0.0
-            kept[last] = -np.inf
+            kept = rows_of(scratch.lanes, k * each)
+            for entry in range(each if scoring else 2):
+                kept[entry] = -np.inf if entry == KEPT_LOG else 0.0
         top = splat(-np.inf)
-        for node in range(count):
-            bound = splat(-np.inf)
+        for number in range(count):
+            bound, widening = splat(-np.inf), True
             for k in range(components):
-                kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
-                log_weight = theta[k, WEIGHT, 0]
-                bound_k = _add_node(
-                    x, variances, frames[k], nodes[node], log_weight, skewed, tails, scratch, kept
-                )
-                bound, top = maximum(bound, bound_k), maximum(top, kept[last])
-            if nodes[node, _GAIN] > 1 and not total(where(bound < top + negligible, 0.0, 1.0)):
+                x, node = shifted(cells, theta, k, scratch) if sloped else cells, nodes[k * own_nu]
+                log_weight = theta[k, WEIGHT, 0] + scratch.tails[0].log_constant
+                own = _add_scale(x, noise, k, node[number], log_weight, skewed, scoring, scratch)
+                bound = maximum(bound, own)
+                top = maximum(top, rows_of(scratch.lanes, k * each)[KEPT_LOG])
+                widening &= node[number, _GAIN] > 1
+            if widening and not total(where(bound < top + negligible, 0.0, 1.0)):
                 break
 
-        density = splat(0.0)
-        for k in range(components):
-            kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
-            kept[last] = exp(kept[last] - top)
-            density += kept[last] * kept[MEMBERS]
-        real = lane_numbers(block * WIDTH) < points.n
-        normaliser = where(real, 1.0 / density, 0.0)
-        log_density = top + log_of_sum(0.0, density) + tails.log_constant
-        loglik += where(real, log_density, 0.0)
-        out = rows_of(pointwise, block * (components + 1))
-        for k in range(components):
-            kept = rows_of(scratch.lanes, (k + 1) * (last + 1))
-            share = kept[last] * normaliser
-            if len(pointwise):
-                out[k], out[components] = share * kept[MEMBERS], log_density
-                continue
-            for entry in range(last):
-                add_product(rows_of(scratch.sums, 0), k * last + entry, share, kept[entry])
+        normaliser, running = mix(group, block, theta, scratch, each, True, running, pointwise)
 
-    collect_sums(scratch)
+        for k in range(components if scoring else 0):
+            share = rows_of(scratch.lanes, k * each)[KEPT_LOG] * normaliser
+            kept = rows_of(scratch.lanes, k * each + KEPT_FACTOR)
+            for entry in range(each - 1):
+                add_product(rows_of(scratch.sums, 0), k * (each - 1) + entry, share, kept[entry])
+            if sloped:
+                for i in range(d):
+                    pull_rows(scratch)[i] = share * kept[VECTORS + i]
+                add_centre_pull(cells, theta, k, scratch)
+
+    loglik = finish(theta, scratch, running)
     for k in range(components):
-        change_basis(scratch.score[k], theta[k, FACTOR:], scratch.small[0, 0])
-    return total(loglik)
+        change_basis(scratch.part[k], theta[k, FACTOR : FACTOR + d], scratch.small[0, 0])
+    return loglik

@@ -12,6 +12,19 @@ NO_ALLOCATION: dict[str, Any] = {"_nrt": False}
 """The option that leaves out reference counting."""
 
 get_or_insert_function, unpack_tuple = cgutils.get_or_insert_function, cgutils.unpack_tuple
+make_struct, is_negative, is_null = (
+    cgutils.make_anonymous_struct,
+    cgutils.is_neg_int,
+    cgutils.is_null,
+)
+
+
+def address_of(function: Any, arguments: tuple) -> int:
+    """Compile or load a function, and give its address. It takes Numba's calling convention."""
+    function.compile(arguments)
+    result = function.overloads[arguments]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
 
 _load = caching.Cache.load_overload
 

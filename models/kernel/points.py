@@ -1,49 +1,114 @@
-"""Rows of data, laid out for the kernel."""
+"""Nodes, standardised and laid out for the kernel in blocks of this processor's `WIDTH`.
 
-from math import prod
+A layout never leaves its process: another processor may have another width.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from grbmix.models.kernel.lanes import WIDTH
+from grbmix.models.nodes import Nodes
+from grbmix.models.parameters import Units
+
+# The columns of `Points.groups`. The last four say where in the store a run begins, or are −1.
+NODES, FIELDS, NOISY, ROUGH, SUMMED, CELLS_AT, WEIGHTS_AT, LOG_WEIGHTS_AT, ROWS_AT = range(9)
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = prod(shape)
-    raw = np.zeros(size + 8)
-    skip = -raw.__array_interface__["data"][0] % 64 // 8
-    return raw[skip : skip + size].reshape(shape)
+class Group(NamedTuple):
+    """What a pass runs over."""
 
-
-def to_blocks(rows: np.ndarray) -> np.ndarray:
-    """(n, d) as (blocks, d, WIDTH). Copies of the last row fill the last block."""
-    n, d = rows.shape
-    whole, extra = divmod(n, WIDTH)
-    blocks = aligned_zeros(whole + (extra > 0), d, WIDTH)
-    blocks[:whole] = rows[: n - extra].reshape(whole, WIDTH, d).mT
-    if extra:
-        blocks[whole] = rows[-1, :, None]
-        blocks[whole, :, :extra] = rows[n - extra :].T
-    return blocks
-
-
-def from_blocks(blocks: np.ndarray, n: int) -> np.ndarray:
-    """(..., blocks, d, WIDTH) as (..., d, n)."""
-    *batch, count, d, _ = blocks.shape
-    return blocks.swapaxes(-2, -3).reshape(*batch, d, count * WIDTH)[..., :n]
+    cells: np.ndarray
+    """For each block, `fields` runs of WIDTH numbers: the d values, the covariates, the
+    background's log density if there is one, and the errors' packed covariance if there are any."""
+    blocks: int
+    fields: int
+    nodes: int
+    weights: np.ndarray
+    """Each node's, with zeros to fill the last block; empty if they are all one."""
+    rough: bool
+    """Whether a coarse quadrature over the scale will do, as it does to screen starts."""
 
 
 class Points(NamedTuple):
-    """n rows, in blocks."""
+    """n rows, as groups of nodes in one array."""
 
     n: int
-    values: np.ndarray
-    variances: np.ndarray | None
-    """Squared measurement errors. The kernel for them is compiled only where they occur."""
-    rough: bool = False
-    """Whether a coarse quadrature over the errors will do, as it does to screen starts."""
+    total: float
+    """The rows' total weight."""
+    constant: float
+    """What the log-likelihood has from the weights of nodes that are a whole row."""
+    groups: np.ndarray
+    store: np.ndarray
 
-    @classmethod
-    def of(cls, values: np.ndarray, errors: np.ndarray | None = None) -> "Points":
-        return cls(len(values), to_blocks(values), None if errors is None else to_blocks(errors**2))
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    raw = np.zeros(size + 8)
+    skip = -raw.__array_interface__["data"][0] % 64 // 8
+    return raw[skip : skip + size]
+
+
+def blocks_for(nodes: int) -> int:
+    return -(-nodes // WIDTH)
+
+
+def from_blocks(blocks: np.ndarray, fields: int, n: int) -> np.ndarray:
+    """(..., blocks × fields × WIDTH) as (..., fields, n)."""
+    batch = blocks.shape[:-1]
+    by_field = blocks.reshape(*batch, blocks_for(n), fields, WIDTH).swapaxes(-2, -3)
+    return by_field.reshape(*batch, fields, blocks_for(n) * WIDTH)[..., :n]
+
+
+def _fields(nodes: Nodes, units: Units) -> list[np.ndarray]:
+    """Standardised (nodes, any number) arrays, in the order of `Group.cells`."""
+    fields = [(nodes.means - units.shift) / units.unit]
+    if nodes.covariates is not None:
+        fields.append(nodes.covariates / units.covariate_unit)
+    if nodes.background is not None:
+        fields.append(nodes.background[:, None] + np.log(units.unit).sum())
+    if nodes.covariances is not None:
+        i, j = np.tril_indices(len(units.unit))
+        fields.append(nodes.covariances / (units.unit[i] * units.unit[j]))
+    return fields
+
+
+def _fill(blocks: np.ndarray, values: np.ndarray) -> None:
+    """Copy (nodes, fields) into (blocks, fields, WIDTH). The last node fills the last block."""
+    whole, extra = divmod(len(values), WIDTH)
+    blocks[:whole] = values[: whole * WIDTH].reshape(whole, WIDTH, values.shape[1]).mT
+    if extra:
+        blocks[whole] = values[-1, :, None]
+        blocks[whole, :, :extra] = values[-extra:].T
+
+
+def lay_out(groups: Sequence[Nodes], n: int, units: Units, rough: bool = False) -> Points:
+    """Use `likelihood.points_of`, which also links the passes that the groups need."""
+    table, size = np.full((len(groups), 9), -1), 0
+    total = constant = 0.0
+    contents = []
+    for entry, nodes in zip(table, groups, strict=True):
+        fields, count = _fields(nodes, units), len(nodes.means)
+        width, length = sum(field.shape[1] for field in fields), blocks_for(count) * WIDTH
+        entry[: CELLS_AT + 1] = count, width, nodes.noisy, rough, nodes.summed, size
+        size += length * width
+        runs = {WEIGHTS_AT: nodes.weights, LOG_WEIGHTS_AT: nodes.log_weights, ROWS_AT: nodes.rows}
+        for column, run in runs.items():
+            if run is not None:
+                entry[column], size = size, size + length
+        contents.append((fields, runs))
+        total += nodes.total
+        if not nodes.summed and nodes.log_weights is not None:
+            constant += np.average(nodes.log_weights, weights=nodes.weights) * nodes.total
+    store = aligned_zeros(size)
+    for entry, (fields, runs) in zip(table.tolist(), contents, strict=True):
+        length = blocks_for(entry[NODES]) * entry[FIELDS] * WIDTH
+        blocks = store[entry[CELLS_AT] :][:length].reshape(-1, entry[FIELDS], WIDTH)
+        for field in fields:
+            _fill(blocks[:, : field.shape[1]], field)
+            blocks = blocks[:, field.shape[1] :]
+        for column, run in runs.items():
+            if run is not None:
+                store[entry[column] :][: len(run)] = run
+    return Points(n, float(total), float(constant), table, store)

@@ -1,8 +1,8 @@
 """What one pass over the data yields, and the gradient that follows from it.
 
-A pass leaves each component's *score* in the layout of `theta`, in coordinates whitened by L:
-members in WEIGHT, and the log-likelihood's derivatives in η, μ, Δ and Σ in ETA, CENTRE, SHAPE
-and FACTOR. Its *moments* are ΣE[U], ΣE[UH] and ΣE[UH²] over the members. EM's M-step and the
+A pass leaves each component's *score* in the layout of `theta`, in coordinates whitened by L: the
+log-likelihood's derivatives in the log weight, η, the background, μ, Δ, Σ and the slopes. Its
+*moments* are ΣE[U], ΣE[UH] and ΣE[UH²] over the members, and their number. EM's M-step and the
 gradient are both made from these.
 """
 
@@ -11,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from grbmix.models.kernel.compiling import allocating, inlined, internal
+from grbmix.models.kernel.density import TAILS
 from grbmix.models.kernel.lanes import WIDTH, rows_of, take_sum
-from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, SPREAD, WEIGHT, B
+from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, SPREAD, B
 from grbmix.models.special.scale_grid import MAX_NODES
-from grbmix.models.special.tail_table import TERMS
 
 # A component's running sums: five numbers, then two vectors and a lower triangle.
 MEMBERS, BY_ETA, MOMENTS, VECTORS = 0, 1, 2, 5
+# The columns of `moments`.
+SUM_U, SUM_UH, SUM_UHH, SUM_ONE = range(4)
 
 
 class Scratch(NamedTuple):
@@ -25,14 +27,22 @@ class Scratch(NamedTuple):
 
     score: np.ndarray
     moments: np.ndarray
+    part: np.ndarray
+    part_moments: np.ndarray
+    """The score and moments of one group of rows."""
     frames: np.ndarray
     """Each component's constants, in the layout of `theta`."""
     small: np.ndarray
     """Three d × d matrices."""
-    polynomials: np.ndarray
-    nodes: np.ndarray
+    tails: np.ndarray
+    scale_nodes: np.ndarray
     sums: np.ndarray
     lanes: np.ndarray
+    """What a pass keeps of each component while it works on one block."""
+    covariate_sums: np.ndarray
+    covariate_lanes: np.ndarray
+    by_node: np.ndarray
+    """Each node's memberships and log density, and then its weight."""
 
 
 @inlined
@@ -46,21 +56,38 @@ def sums_each(d: int) -> int:
     return VECTORS + 2 * d + triangle(d, 0)
 
 
+@inlined
+def covariates_of(theta: np.ndarray) -> int:
+    return (theta.shape[1] - FACTOR - theta.shape[2]) >> 1
+
+
 @allocating
-def new_scratch(theta: np.ndarray) -> Scratch:
-    components, _, d = theta.shape
-    size = (components + 1) * (sums_each(d) + 1) * WIDTH
-    raw = np.zeros(2 * size + 8)
+def _aligned(rows: int) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    raw = np.zeros(rows * WIDTH + 8)
     skip = (64 - np.int64(raw.ctypes.data) % 64) // 8
+    return raw[skip : skip + rows * WIDTH]
+
+
+@allocating
+def new_scratch(theta: np.ndarray, node_blocks: int) -> Scratch:
+    """`node_blocks` is the length of the longest group whose nodes are gathered into rows."""
+    components, _, d = theta.shape
+    kept = (components + 1) * (sums_each(d) + 1)
     return Scratch(
         np.zeros(theta.shape),
-        np.zeros((components, 3)),
+        np.zeros((components, 4)),
+        np.zeros(theta.shape),
+        np.zeros((components, 4)),
         np.zeros(theta.shape),
         np.zeros((3, d, d)),
-        np.zeros((2, TERMS)),
-        np.empty((MAX_NODES, 4)),
-        raw[skip : skip + size],
-        raw[skip + size :],
+        np.zeros(components, TAILS),
+        np.empty((components, MAX_NODES, 4)),
+        _aligned(kept),
+        _aligned(kept),
+        _aligned(components * (1 + covariates_of(theta) * (d + 1))),
+        _aligned(components + d),
+        _aligned(node_blocks * (components + 2)),
     )
 
 
@@ -74,15 +101,15 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
 
 @internal
 def collect_sums(scratch: Scratch) -> None:
-    """Move the running sums into `score` and `moments`."""
-    score, sums = scratch.score, rows_of(scratch.sums, 0)
+    """Move the running sums into `part` and `part_moments`."""
+    score, sums = scratch.part, rows_of(scratch.sums, 0)
     components, _, d = score.shape
     for k in range(components):
         first = k * sums_each(d)
-        score[k, WEIGHT, 0] = take_sum(sums, first + MEMBERS)
+        scratch.part_moments[k, SUM_ONE] = take_sum(sums, first + MEMBERS)
         score[k, ETA, 0] = take_sum(sums, first + BY_ETA)
         for i in range(3):
-            scratch.moments[k, i] = take_sum(sums, first + MOMENTS + i)
+            scratch.part_moments[k, i] = take_sum(sums, first + MOMENTS + i)
         first += VECTORS
         for i in range(d):
             score[k, CENTRE, i] = take_sum(sums, first + i)
@@ -92,11 +119,25 @@ def collect_sums(scratch: Scratch) -> None:
                 score[k, FACTOR + i, j] = score[k, FACTOR + j, i] = entry
 
 
+@inlined
+def is_weight_slope(slab: np.ndarray, row: int) -> bool:
+    slopes = FACTOR + slab.shape[1]
+    return slopes <= row < (slopes + len(slab)) >> 1
+
+
+@inlined
+def moves_centre(slab: np.ndarray, row: int) -> bool:
+    """Whether this row is the centre, or one of its slopes."""
+    return row == CENTRE or row >= (FACTOR + slab.shape[1] + len(slab)) >> 1
+
+
 @internal
 def change_basis(score: np.ndarray, basis: np.ndarray, spare: np.ndarray) -> None:
-    """With M = `basis`, take one component's two vectors to Mᵀv and its matrix to MᵀSM."""
+    """With M = `basis`, take one component's vectors to Mᵀv and its matrix to MᵀSM."""
     d = len(basis)
-    for row in range(CENTRE, FACTOR + d):
+    for row in range(CENTRE, len(score)):
+        if is_weight_slope(score, row):
+            continue
         for j in range(d):
             spare[j] = 0.0
             for i in range(d):
@@ -114,17 +155,16 @@ def change_basis(score: np.ndarray, basis: np.ndarray, spare: np.ndarray) -> Non
 
 @internal
 def local_gradient(theta: np.ndarray, scratch: Scratch, gradient: np.ndarray) -> None:
-    """The derivatives in log weights, η, ℓ, and in v and A where m → m + Lv and L → L(I + A)."""
+    """The score, but in ℓ for Δ, and in v and A where m → m + Lv and L → L(I + A)."""
     score, by_offset = scratch.score, scratch.small[0, 0]
-    components, _, d = theta.shape
-    gradient[0, ETA, 0] = 0.0
+    components, rows, d = theta.shape
     for k in range(components):
         skew = theta[k, SHAPE]
         shrink = 1 / np.sqrt(1 + SPREAD * dot(skew, skew))  # L⁻¹Δ = shrink ℓ
-        gradient[k, WEIGHT, 0] = score[k, WEIGHT, 0]
-        gradient[0, ETA, 0] += score[k, ETA, 0]
+        for row in range(rows):
+            for i in range(d):
+                gradient[k, row, i] = 0.0 if FACTOR <= row < FACTOR + d else score[k, row, i]
         for i in range(d):
-            gradient[k, CENTRE, i] = score[k, CENTRE, i]
             pull = 2 * B * B * shrink * dot(score[k, FACTOR + i], skew)
             by_offset[i] = score[k, SHAPE, i] - B * score[k, CENTRE, i] + pull
             for j in range(i + 1):
@@ -140,10 +180,12 @@ def unwhiten(part: np.ndarray, own: np.ndarray) -> None:
     """Multiply one component's `local_gradient` by L⁻ᵀ, to give the derivatives in m and L."""
     d = part.shape[1]
     for i in range(d - 1, -1, -1):
-        for later in range(i + 1, d):
-            own[CENTRE, i] -= part[FACTOR + later, i] * own[CENTRE, later]
-            for j in range(i + 1):
-                own[FACTOR + i, j] -= part[FACTOR + later, i] * own[FACTOR + later, j]
-        own[CENTRE, i] /= part[FACTOR + i, i]
+        for row in range(CENTRE, len(part)):
+            if moves_centre(part, row):
+                for later in range(i + 1, d):
+                    own[row, i] -= part[FACTOR + later, i] * own[row, later]
+                own[row, i] /= part[FACTOR + i, i]
         for j in range(i + 1):
+            for later in range(i + 1, d):
+                own[FACTOR + i, j] -= part[FACTOR + later, i] * own[FACTOR + later, j]
             own[FACTOR + i, j] /= part[FACTOR + i, i]

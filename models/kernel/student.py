@@ -4,10 +4,8 @@ from math import log1p
 
 import numpy as np
 
-from grbmix.models.kernel.compiling import inlined, internal
-from grbmix.models.kernel.elementary import polynomial
-from grbmix.models.kernel.lanes import Lanes
-from grbmix.models.special.tail_table import KNEE, ORDERS, TAIL, TAIL_SLOPE, TERMS
+from grbmix.models.kernel.compiling import internal
+from grbmix.models.special.tail_table import ORDERS, TAIL, TAIL_SLOPE, TERMS
 
 
 @internal
@@ -33,22 +31,14 @@ def gamma_ratio(eta: float, d: int) -> tuple[float, float]:
 
 
 @internal
-def fill_tail_polynomials(epsilon: float, polynomials: np.ndarray) -> None:
-    """Reduce both tables to polynomials in w, for 1/ε degrees of freedom: rows 0 and 1."""
+def fill_tail_polynomials(epsilon: float, value: np.ndarray, slope: np.ndarray) -> None:
+    """Reduce both tables to polynomials in w, for 1/ε degrees of freedom."""
     x = 2 * np.sqrt(epsilon) - 1
     previous, chebyshev = x, 1.0
     for term in range(TERMS):
-        polynomials[0, term] = polynomials[1, term] = 0.0
+        value[term] = slope[term] = 0.0
     for order in range(ORDERS):
         for term in range(TERMS):
-            polynomials[0, term] += chebyshev * TAIL[order, term]
-            polynomials[1, term] += chebyshev * TAIL_SLOPE[order, term]
+            value[term] += chebyshev * TAIL[order, term]
+            slope[term] += chebyshev * TAIL_SLOPE[order, term]
         previous, chebyshev = chebyshev, 2 * x * chebyshev - previous
-
-
-@inlined
-def tail(polynomials: np.ndarray, row: int, r: Lanes, epsilon: float) -> Lanes:
-    """G(r, ε) from row 0, or ∂G/∂ε from row 1; see `tail_table`."""
-    inverse = 1.0 / (r + KNEE)
-    w = r * inverse * (2 + 2 * KNEE * np.sqrt(epsilon)) - 1.0
-    return polynomial(polynomials[row], TERMS, w) * (r + KNEE if row else inverse)

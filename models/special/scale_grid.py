@@ -8,6 +8,8 @@ them.
 
 from typing import Any
 
+LEAST_ETA = 1e-14
+"""What stands for ν = ∞ where formulas divide by η."""
 MAX_NODES = 256
 LOG_NEGLIGIBLE = -18.0
 """A node this far below the largest, in log density, adds nothing."""

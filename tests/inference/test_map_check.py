@@ -10,9 +10,9 @@ from reference import BATSE_FITS, FAMILIES, OPTIMA, logpdf, random_mixture
 
 import grbmix
 from grbmix.inference.maximum import map_check as by_map
-from grbmix.inference.maximum import search
-from grbmix.inference.maximum import solve as fitting
+from grbmix.inference.maximum import peaks
 from grbmix.inference.maximum.batch import LOGLIK, STEPS, run_batch
+from grbmix.models import mixture
 from grbmix.models.kernel.likelihood import each_row
 from grbmix.models.parameters import CENTRE
 
@@ -44,8 +44,9 @@ def test_map_climbs_from_clearly_below(batse, monkeypatch):
 
     monkeypatch.setattr(by_map, "_ascend", watched)
     fit = grbmix.fit(batse, "2ST")
-    assert traces[-1][0] < fit.em_loglik - 0.3
-    assert traces[-1][-1] == pytest.approx(fit.map_loglik, abs=1e-8)
+    first, *_, last = np.array(traces[-1]) + fit.problem.jacobian
+    assert first < fit.em_loglik - 0.3
+    assert last == pytest.approx(fit.map_loglik, abs=1e-8)
 
 
 @pytest.mark.parametrize("name", ["2T", "1ST"])
@@ -53,8 +54,7 @@ def test_map_finds_the_maximum_without_em(batse, monkeypatch, name):
     def unusable(*_, **__):
         raise AssertionError("EM was called")
 
-    monkeypatch.setattr(fitting, "run_batch", unusable)
-    monkeypatch.setitem(search.search.__kwdefaults__, "engine", unusable)
+    monkeypatch.setattr(peaks, "run_batch", unusable)
     with pytest.raises(AssertionError, match="EM was called"):
         grbmix.fit(batse, name, method="em")
     fit = grbmix.fit(batse, name, method="map", starts=2)
@@ -78,9 +78,22 @@ def stopped_short(points, copies, space, least, target, thetas, records, traces,
 
 @pytest.mark.parametrize("faulty", [overstated, stopped_short])
 def test_an_error_planted_in_em_fails_the_check_loudly(batse, monkeypatch, faulty):
-    monkeypatch.setattr(fitting, "run_batch", faulty)
+    monkeypatch.setattr(peaks, "run_batch", faulty)
     with pytest.warns(grbmix.DisagreementWarning, match="do not rely"):
         grid = grbmix.compare(batse, models=["2N"])
     fit = grid["2N"]
     assert not fit.agrees and "DISAGREE" in grid.verdict and "DISAGREE" in repr(fit)
     assert fit.loglik == pytest.approx(BATSE_FITS["2N"]["loglik"], abs=0.002)
+
+
+@pytest.mark.parametrize("block", ["locations", "scales", "shapes", "nu"])
+def test_an_error_planted_in_the_public_parameters_fails_the_check(batse, monkeypatch, block):
+    to_public = mixture.to_public
+
+    def faulty(theta):
+        public = to_public(theta)
+        return public | {block: 1.1 * public[block]}
+
+    monkeypatch.setattr(mixture, "to_public", faulty)
+    with pytest.warns(grbmix.DisagreementWarning, match="do not rely"):
+        assert not grbmix.fit(batse, "2ST", starts=4).agrees

@@ -14,7 +14,7 @@ import grbmix
 from grbmix.inference.bayes import idata as idata_module
 from grbmix.inference.problem import prepare
 from grbmix.inference.relabel import relabel
-from grbmix.inference.results.classes import permute
+from grbmix.models.parameters import permute
 
 pytestmark = pytest.mark.filterwarnings("ignore::grbmix.UntrustedPosteriorWarning")
 BRIEF = {"draws": 200, "tune": 300, "chains": 2}

@@ -128,7 +128,7 @@ def test_replicates_get_the_search_that_the_data_gets(monkeypatch):
     searches, solve = [], jobs.solve
 
     def watched(problem, models, settings, seed, threads, hints):
-        searches.append((models, settings, bool(hints), problem.values.shape))
+        searches.append((models, settings, bool(hints), problem.observed.values.shape))
         return solve(problem, models, settings, seed, threads, hints)
 
     monkeypatch.setattr(jobs, "solve", watched)

@@ -13,10 +13,13 @@ from reference import FAMILIES, random_mixture, with_errors
 
 import grbmix
 from grbmix.inference.bayes.target import for_nutpie
-from grbmix.inference.bayes.target_vector import from_vector, split, to_vector
+from grbmix.inference.problem import Problem
 from grbmix.models.graph.pymc_model import mixture_model
-from grbmix.models.kernel.points import Points
+from grbmix.models.nodes import Box
+from grbmix.models.observations import Errors, Observations
 from grbmix.models.parameters import Units
+from grbmix.models.spec import Model
+from grbmix.models.variables import from_vector, shapes, split, to_vector
 
 PRIORS = grbmix.Priors(1.5, 2.5, 0.7, 0.9, 1.2, 2.0, 3.0, 0.2)
 
@@ -24,53 +27,45 @@ PRIORS = grbmix.Priors(1.5, 2.5, 0.7, 0.9, 1.2, 2.0, 3.0, 0.2)
 def case(family, k, d, noisy):
     truth, rng = random_mixture(family, k, d), np.random.default_rng(0)
     rows = truth.rvs(75, seed=1)
-    vector = to_vector(truth.theta, truth.model.family)
+    vector = to_vector(truth.theta, truth.model, np.ones(d))
     vector += rng.normal(0, 0.1, len(vector))
     return truth.model, rows, rng.uniform(0.05, 1, rows.shape) if noisy else None, vector
 
 
-def logp_and_gradient(model, rows, errors, vector, kernel=False):
-    d = rows.shape[1]
-    built = mixture_model(
-        rows, errors, model, PRIORS, Units(np.zeros(d), np.ones(d)), kernel=kernel
-    )
-    values, variables = split(vector, model.components, d, model.family), built.value_vars
-    variables = sorted(variables, key=lambda variable: list(values).index(variable.name))
-    function = pytensor.function(variables, [logp := built.logp(), *pytensor.grad(logp, variables)])
-    value, *gradients = function(*(values[variable.name] for variable in variables))
-    return value, np.concatenate([gradient.ravel() for gradient in gradients])
-
-
-@pytest.mark.parametrize("noisy", [False, True], ids=["exact", "noisy"])
 @pytest.mark.parametrize(
-    ("family", "k", "d"), [*((f, 3, 2) for f in FAMILIES), ("ST", 1, 1), ("ST", 2, 3)]
-)
-def test_the_kernel_op_equals_the_graph(family, k, d, noisy):
-    arguments = case(family, k, d, noisy)
-    graph, kernel = logp_and_gradient(*arguments), logp_and_gradient(*arguments, kernel=True)
-    assert kernel[0] == pytest.approx(graph[0], abs=1e-6)
-    np.testing.assert_allclose(kernel[1], graph[1], 1e-6, 1e-5)
-
-
-@pytest.mark.parametrize(
-    ("family", "k", "d", "noisy"),
+    ("name", "d", "noisy", "sloped"),
     [
-        *((f, 3, 2, False) for f in FAMILIES),
-        ("ST", 1, 2, False),
-        ("N", 2, 1, False),
-        ("T", 2, 2, True),
+        *((f"3{family}", 2, False, False) for family in FAMILIES),
+        ("1ST", 2, False, False),
+        ("2T", 2, True, False),
+        ("2T-spherical-nu+bg", 3, False, True),
     ],
 )
-def test_the_samplers_callback_equals_the_model(family, k, d, noisy):
-    model, rows, errors, vector = case(family, k, d, noisy)
-    compiled = for_nutpie(Points.of(rows, errors), model, PRIORS, None)
+def test_the_samplers_callback_equals_the_model(name, d, noisy, sloped):
+    rng = np.random.default_rng(0)
+    model = replace(Model.parse(name), on_weights=(True,) * sloped, on_locations=(True,) * sloped)
+    rows = random_mixture("ST", model.components, d).rvs(75, seed=1)
+    errors = Errors.normal(rows, rng.uniform(0.05, 1, rows.shape)) if noisy else None
+    observed = Observations(rows, None, None, errors, rng.normal(size=(75, 1)) if sloped else None)
+    units = Units(rng.normal(size=d), rng.uniform(1, 3, d), np.full(int(sloped), 2.0))
+    problem = Problem.of(observed, Box(observed.box), units)
+    vector = rng.normal(0, 0.5, sum(int(np.prod(each)) for each in shapes(model, d).values()) - 1)
+
+    compiled = for_nutpie(problem.points, model, PRIORS, units.aspect, len(vector), None)
     signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, *[ctypes.c_void_p] * 4)
     gradient, value = np.zeros_like(vector), np.zeros(1)
     pointers = (each.ctypes.data for each in (vector, gradient, value, compiled.user_data))
     assert signature(compiled.compiled_logp_func.address)(len(vector), *pointers) == 0
-    expected = logp_and_gradient(model, rows, errors, vector)
-    assert value[0] == pytest.approx(expected[0], abs=1e-6)
-    np.testing.assert_allclose(gradient, expected[1], 1e-6, 1e-5)
+
+    built, values = (
+        mixture_model(observed, problem.groups, model, PRIORS, units),
+        split(vector, model, d),
+    )
+    variables = sorted(built.value_vars, key=lambda variable: list(values).index(variable.name))
+    function = pytensor.function(variables, [logp := built.logp(), *pytensor.grad(logp, variables)])
+    expected, *slopes = function(*(values[variable.name] for variable in variables))
+    assert value[0] + problem.jacobian == pytest.approx(expected, abs=1e-5)
+    np.testing.assert_allclose(gradient, np.concatenate([s.ravel() for s in slopes]), 1e-6, 1e-5)
 
 
 @pytest.mark.parametrize("noisy", [False, True], ids=["exact", "noisy"])
@@ -84,7 +79,7 @@ def test_the_named_variables_are_the_mixture_that_is_observed(family, noisy):
     names = [n for n in ("weights", "locations", "scales", "shapes", "nu") if n in built.named_vars]
     outputs = built.replace_rvs_by_values([built[name] for name in names])
     outputs += built.logp(built["x"], sum=False)
-    values = split(vector, 2, 2, model.family)
+    values = split(vector, model, 2)
     *parts, pointwise = pytensor.function(built.value_vars, outputs)(
         *(values[variable.name] for variable in built.value_vars)
     )
@@ -96,9 +91,11 @@ def test_the_named_variables_are_the_mixture_that_is_observed(family, noisy):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_samplers_vector_round_trips(family):
     mixture = random_mixture(family, 3, 3)
-    vector = to_vector(mixture.theta, mixture.model.family)
+    vector = to_vector(mixture.theta, mixture.model, np.ones(3))
     assert len(vector) == mixture.model.parameters(3)
-    np.testing.assert_allclose(from_vector(vector, mixture.model, 3), mixture.theta, atol=1e-12)
+    np.testing.assert_allclose(
+        from_vector(vector, mixture.model, np.ones(3)), mixture.theta, atol=1e-12
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
