@@ -1,6 +1,6 @@
 """The rows that are fitted, with the record of where they came from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -119,6 +119,23 @@ class Sample:
             **{name: each[rows] for name, each in by_row.items() if each is not None},
             measurements=self.measurements and self.measurements.subset(rows),
             covariates=None if self.covariates is None else self.covariates.iloc[rows],
+        )
+
+    def with_columns(self, order: list[int]) -> "Sample":
+        """These columns, by position, with all that is known of them."""
+
+        def taken(each: Any) -> Any:
+            if isinstance(each, tuple):
+                return tuple(each[at] for at in order) if each else each
+            return None if each is None else each[:, *np.ix_(*[order] * (each.ndim - 1))]
+
+        errors = self.measurements
+        by_column = ("values", "columns", "logged", "errors", "limits")
+        return replace(
+            self,
+            **{name: taken(getattr(self, name)) for name in by_column},
+            measurements=errors
+            and Errors(*(taken(getattr(errors, x.name)) for x in fields(errors))),
         )
 
     def checked_errors(self) -> Errors:

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from grbmix.catalogs.loading import load
 from grbmix.catalogs.matching import in_order, load_like
-from grbmix.catalogs.uncertainty import log_errors
 from grbmix.inference.results import records
 from grbmix.inference.results.classifier import Classifier
 from grbmix.inference.results.comparison import Comparison, load_comparison
@@ -20,6 +19,7 @@ from grbmix.inference.results.fit import load_fit
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.interrupts import whole_imports
+from grbmix.models.observations import Errors
 from grbmix.tables.units import factor
 
 BUNDLED = ("batse", "swift", "fermi")
@@ -90,7 +90,8 @@ def _typed_bursts(t90: Any, hr: Any, t90_err: Any, hr_err: Any) -> Sample:
                 f"{name} must be above zero: give the value itself, not its logarithm"
             )
     names, logged = pd.RangeIndex(len(values)), (True,) * len(given)
-    return Sample(np.log10(values), names, tuple(given), logged, log_errors(values, errors))
+    measured = Errors(logged, values, errors, errors)
+    return Sample(np.log10(values), names, tuple(given), logged, measurements=measured)
 
 
 def classify(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from grbmix.catalogs.meanings import error_of, is_familiar, meaning
+from grbmix.catalogs.uncertainty import Noise
 from grbmix.tables.files import read_table
 from grbmix.tables.layout import Hints
 from grbmix.tables.table import Table
@@ -18,6 +19,10 @@ class Catalogue(Table):
     """The definition of the column "hr", where it was derived."""
     faults: np.ndarray | None = None
     """(n,) why each row has no derived hardness; empty text where it has one."""
+    noise: Noise | None = None
+    """How the derived hardness was measured."""
+    carried: tuple[str, ...] = ()
+    """The columns of weights and covariates."""
     is_catalogue: bool = False
     """Whether this is a mission's table, in which a row given twice is one burst."""
     instrument: str = ""
@@ -29,15 +34,34 @@ class Catalogue(Table):
         return cls(**{each.name: getattr(table, each.name) for each in fields(table)})
 
     def with_hardness(
-        self, ratio: np.ndarray, relative_error: np.ndarray, faults: np.ndarray, definition: str
+        self,
+        ratio: np.ndarray,
+        error: np.ndarray,
+        noise: Noise,
+        faults: np.ndarray,
+        definition: str,
     ) -> "Catalogue":
-        """This table with a derived "hr" and "hr_error", in place of any that it had."""
+        """This table with a derived "hr" and "hr_error", in place of any that it had.
+
+        `error` is relative and to first order. A fit of the logarithm uses `noise` instead.
+        """
         faults[(faults == "") & ~(np.isfinite(ratio) & (ratio > 0))] = "the hardness is not finite"
         ratio = np.where(faults == "", ratio, np.nan)
         stale = [x for x in self.labels if (error_of(x) or meaning(x)).quantity == "hr"]
         data = self.data.drop_columns(stale).append_column("hr", pa.array(ratio))
-        data = data.append_column("hr_error", pa.array(ratio * relative_error))
-        return replace(self, data=data, hardness=definition, faults=faults)
+        data = data.append_column("hr_error", pa.array(ratio * error))
+        return replace(self, data=data, hardness=definition, faults=faults, noise=noise)
+
+    def with_fitted_hardness(
+        self, ratio: np.ndarray, sides: np.ndarray, faults: np.ndarray, definition: str
+    ) -> "Catalogue":
+        """From a spectral fit, whose errors are normal in the index and so in ln `ratio`.
+
+        `sides` are those errors, (2, n): below and above.
+        """
+        with np.errstate(divide="ignore", invalid="ignore"):
+            noise = Noise(False, np.log10(ratio), *(sides / np.log(10)))
+        return self.with_hardness(ratio, sides.mean(axis=0), noise, faults, definition)
 
 
 def read_catalogue(

@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+from grbmix.catalogs.annotated import Catalogue
+from grbmix.catalogs.correlations import pair_columns
 from grbmix.catalogs.meanings import BURST_NAME_KEYS, DURATIONS, NAME_KEYS, error_of, meaning
 from grbmix.catalogs.options import Options
 from grbmix.models.checks import GrbmixError
@@ -28,25 +30,27 @@ def listed(labels: list[str]) -> str:
     return ", ".join(labels[:12]) + (f" and {len(labels) - 12} more" if len(labels) > 12 else "")
 
 
-def _is_of_bursts(table: Table) -> bool:
+def _is_of_bursts(table: Catalogue) -> bool:
     """Whether a column called Duration is a burst's: beside a burst's quantities, or alone."""
     marks = {"hr", "fluence", "redshift", *BURST_NAME_KEYS} - {"name", "id"}
     quantities = [meaning(label).quantity for label in table.labels]
     if any(x in marks or PEAK_ENERGY.fullmatch(x) for x in quantities):
         return True
-    measured = [x for x in table.labels if not (error_of(x) or key(x) in NAME_KEYS)]
+    measured = [
+        x for x in table.labels if not (error_of(x) or key(x) in NAME_KEYS or x in table.carried)
+    ]
     return sum(map(table.holds_numbers, measured)) == 1 or any(
         name.startswith("GRB") for name in trimmed(table.data[0][:1]).to_pylist()
     )
 
 
-def is_burst(table: Table, label: str) -> bool:
+def is_burst(table: Catalogue, label: str) -> bool:
     """Whether the column is a burst's duration or hardness, as far as its name shows."""
     found = meaning(label)
     return found.is_burst and (found.vagueness != 2 or _is_of_bursts(table))
 
 
-def holding(table: Table, quantity: str) -> list[str]:
+def holding(table: Catalogue, quantity: str) -> list[str]:
     """The columns that hold a duration or "hr": those most plainly named, and not logarithms."""
     ranks = {
         label: (found.vagueness, found.base is not None)
@@ -66,7 +70,7 @@ def _only(table: Table, labels: list[str], name: str) -> str:
     return labels[0]
 
 
-def resolve(table: Table, name: str) -> str:
+def resolve(table: Catalogue, name: str) -> str:
     """The column that a user means by `name`."""
     if name in table.labels:
         return name
@@ -83,12 +87,12 @@ def _names_rows(table: Table, label: str) -> bool:
     return key(label) in NAME_KEYS
 
 
-def name_column(table: Table) -> str | None:
+def name_column(table: Catalogue) -> str | None:
     """The column that names the rows: one called so, or a first column of text."""
     first = table.labels[0]
     label = next((x for x in map(table.find, NAME_KEYS) if x and _names_rows(table, x)), None)
     if label is None and not meaning(first).is_burst and not table.holds_numbers(first):
-        label = first
+        label = None if first in table.carried else first
     if label == "Unnamed: 0" and not trimmed(table.data[label][:1])[0].as_py():
         return None
     return label
@@ -138,7 +142,7 @@ def _check_header(table: Table, options: Options) -> None:
         )
 
 
-def choose(table: Table, options: Options) -> tuple[list[str], list[str]]:
+def choose(table: Catalogue, options: Options) -> tuple[list[str], list[str]]:
     """The columns to fit, and notes on those passed over."""
     _check_header(table, options)
     if options.columns is not None:
@@ -148,12 +152,17 @@ def choose(table: Table, options: Options) -> tuple[list[str], list[str]]:
         return labels, []
     durations = next(filter(None, (holding(table, name) for name in DURATIONS)), [])
     ratios = holding(table, "hr")
+    durations, ratios = (
+        [x for x in each if x not in table.carried] for each in (durations, ratios)
+    )
     if durations and ratios:
         return [_only(table, durations, "t90"), _only(table, ratios, "hr")], []
 
     quantities = {meaning(label).quantity for label in table.labels}
     passed_over = [
         name_column(table),
+        *table.carried,
+        *pair_columns(table, table.labels).values(),
         *(resolve(table, x) for x in options.error_columns or () if x),
     ]
     candidates = [

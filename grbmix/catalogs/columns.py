@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from grbmix.catalogs import correlations
 from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.choosing import PEAK_ENERGY, choose, error_columns, is_burst, listed, resolve
 from grbmix.catalogs.meanings import DURATIONS, error_of, meaning
 from grbmix.catalogs.options import Options
-from grbmix.catalogs.uncertainty import log_errors
+from grbmix.catalogs.uncertainty import Noise
 from grbmix.models.checks import MAX_COLUMNS, GrbmixError, whole_number
 from grbmix.tables import units
-from grbmix.tables.cells import Measurements
+from grbmix.tables.cells import Limit, Measurements
 from grbmix.tables.headings import error_side
 from grbmix.tables.table import Table
 
@@ -29,10 +30,17 @@ class Column:
 
     name: str
     values: np.ndarray
-    """(n,) as fitted; NaN where the row is unusable."""
-    errors: np.ndarray | None
+    """(n,) as fitted; NaN for a gap."""
+    noise: Noise
+    limits: np.ndarray
+    """(n,) 1 where the true value lies above the one given, and −1 where below."""
     logged: bool
+    unit: str = ""
     note: str = ""
+
+    @property
+    def is_known(self) -> np.ndarray:
+        return ~(np.isnan(self.values) & np.isnan(self.noise.measured))
 
 
 def _stated_units(table: Table, label: str) -> list[str]:
@@ -76,8 +84,13 @@ def _seconds(table: Table, label: str, default: float | None = None) -> float:
     )
 
 
-def measured(table: Table, label: str, error_labels: list[str]) -> Measurements:
-    """A column with its errors, on the scale where it was measured. A duration is in seconds."""
+def measured(
+    table: Catalogue, label: str, error_labels: list[str], sizes: np.ndarray | None = None
+) -> Measurements:
+    """A column with its errors, on the scale where it was measured. A duration is in seconds.
+
+    `sizes` are errors in the column's own unit, in place of any that the table has.
+    """
     cells, base = table.measurements(label), _base(table, label)
     is_duration = meaning(label).quantity in DURATIONS and is_burst(table, label)
     unit = _seconds(table, label) if is_duration else 1.0
@@ -95,12 +108,16 @@ def measured(table: Table, label: str, error_labels: list[str]) -> Measurements:
         elif not base and own and theirs:
             factor = units.factor(own[-1], theirs[-1]) or 1.0
         sides.append(table.numbers(other) * factor)
-    if len(sides) > 1:
+    if sizes is not None:
+        lower = upper = sizes * scale
+    elif len(sides) > 1:
         lower, upper = np.abs(sides[0]), np.abs(sides[-1])
     elif sides:
         lower = upper = sides[0]
+    elif scale == 1:
+        lower, upper = cells.lower, cells.upper
     else:
-        lower, upper = (x if scale == 1 else x * scale for x in (cells.lower, cells.upper))
+        lower, upper = cells.lower * scale, cells.upper * scale
     return Measurements(value, lower, upper, cells.limit, "s" if is_duration else cells.unit)
 
 
@@ -115,33 +132,57 @@ def _looks_logged(values: np.ndarray) -> bool:
 
 
 def _fitted(
-    table: Catalogue, label: str, error_labels: list[str], log: bool, faults: np.ndarray
+    table: Catalogue, label: str, cells: Measurements, derived: Noise | None, log: bool, keep: bool
 ) -> Column:
-    """The last step: limits are left out, the two errors become one, and logarithms are taken."""
-    burst = is_burst(table, label)
-    name = meaning(label).quantity if burst else label
-    cells, is_logarithm = measured(table, label, error_labels), _base(table, label) is not None
-    values = cells.exact
-    errors = cells.lower if cells.lower is cells.upper else (cells.lower + cells.upper) / 2
-    known = None if np.isnan(errors).all() else errors
-    unusable = ~(values > 0) if log and not is_logarithm else np.isnan(values)
+    """The last step: logarithms are taken. What cannot be used, or is not to be kept, is a gap."""
+    burst, is_logarithm = is_burst(table, label), _base(table, label) is not None
+    note = f"{label} holds logarithms already" if log and is_logarithm else ""
+    log = log and not is_logarithm
+    limits = (cells.limit == Limit.LOWER).astype(np.int8) - (cells.limit == Limit.UPPER)
+    values = np.where(limits, cells.value, cells.exact) if keep else cells.exact
+    noise = Noise(log, values, cells.lower, cells.upper)
+    if log:
+        noise = derived or noise
+        if keep and noise.divisor is not None:
+            values = noise.measured / np.where(noise.divisor > 0, noise.divisor, np.nan)
+        values = np.log10(np.where(values > 0, values, np.nan))
+    gaps = np.isnan(values)
+    faint = noise.is_informative & (limits == 0) if keep and noise.linear else False
+    name, logged = meaning(label).quantity if burst else label, log or (is_logarithm and burst)
+    noise = noise.without(gaps & ~np.asarray(faint))
+    return Column(name, values, noise, limits * ~gaps, logged, cells.unit, note)
+
+
+def _blame(table: Catalogue, label: str, column: Column, faults: np.ndarray) -> None:
     if table.faults is not None and label == "hr":
         np.copyto(faults, table.faults, where=faults == "")
-    table.blame(faults, label, table.numbers(label), unusable)
-
-    if is_logarithm:
-        return Column(
-            name, values, known, burst, f"{label} holds logarithms already" if log else ""
-        )
-    values = np.where(unusable, np.nan, values)
-    if not log:
-        return Column(name, values, known, False)
-    return Column(
-        name, np.log10(values), None if known is None else log_errors(values, known), True
-    )
+    table.blame(faults, label, table.numbers(label), np.isnan(column.values))
 
 
-def _to_log(table: Table, labels: list[str], options: Options) -> list[str]:
+def _correlated(
+    table: Catalogue, labels: list[str], errors: list[list[str]], options: Options
+) -> tuple[list, np.ndarray | None]:
+    """For each column, errors that stand in for its error columns, or None; and correlations."""
+    if options.error_matrices is not None:
+        if options.error_columns is not None:
+            raise GrbmixError("give error_matrices or error_columns, not both")
+        sizes, found = correlations.from_matrices(options.error_matrices, len(table), len(labels))
+        return list(sizes.T), found
+    given: list = [None] * len(labels)
+    if not (pairs := correlations.pair_columns(table, labels)):
+        return given, None
+    sizes = np.empty((len(table), len(labels)))
+    for i, label in enumerate(labels):
+        if not errors[i] and (i, i) in pairs and correlations.is_covariance(pairs[i, i]):
+            variances = table.numbers(pairs[i, i])
+            given[i] = np.sign(variances) * np.sqrt(np.abs(variances))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            unit = measured(table, label, [], np.ones(len(table))).lower
+            sizes[:, i] = measured(table, label, errors[i], given[i]).lower / unit
+    return given, correlations.from_columns(table, pairs, sizes)
+
+
+def _to_log(table: Catalogue, labels: list[str], options: Options) -> list[str]:
     if isinstance(options.log, tuple):
         named = [resolve(table, name) for name in options.log]
         if stray := [label for label in named if label not in labels]:
@@ -168,8 +209,11 @@ def _to_log(table: Table, labels: list[str], options: Options) -> list[str]:
 
 def read_columns(
     table: Catalogue, options: Options, faults: np.ndarray
-) -> tuple[list[Column], list[str]]:
-    """The fitted columns, and notes on them. Why a row is unusable is written into `faults`."""
+) -> tuple[list[Column], np.ndarray | None, list[str]]:
+    """The fitted columns, their errors' correlations, and notes.
+
+    Why a row is unusable is written into `faults`.
+    """
     given = {resolve(table, name): unit for name, unit in options.units}
     table = replace(table, units={**table.units, **given}) if given else table
     labels, notes = choose(table, options)
@@ -183,10 +227,21 @@ def read_columns(
         raise GrbmixError(f"give one error column, or a blank, for each of {listed(labels)}")
 
     logs = _to_log(table, labels, options)
-    columns = [
-        _fitted(table, label, error_labels, label in logs, faults)
-        for label, error_labels in zip(labels, errors, strict=True)
-    ]
+    sizes, between = _correlated(table, labels, errors, options)
+    columns, keep = [], options.keeps_incomplete
+    for label, error_labels, own in zip(labels, errors, sizes, strict=True):
+        is_derived = label == "hr" and error_labels == ["hr_error"] and own is None
+        cells, noise = (
+            measured(table, label, error_labels, own),
+            table.noise if is_derived else None,
+        )
+        columns.append(_fitted(table, label, cells, noise, label in logs, keep))
+    if keep:
+        unknown = ~np.any([column.is_known for column in columns], axis=0)
+        faults[unknown & (faults == "")] = "no fitted column has a usable value"
+    else:
+        for label, column in zip(labels, columns, strict=True):
+            _blame(table, label, column, faults)
     if len({column.name for column in columns}) < len(columns):
         columns = [replace(c, name=label) for c, label in zip(columns, labels, strict=True)]
     if any(c.name == "t90" and not c.logged and _looks_logged(c.values) for c in columns):
@@ -197,7 +252,7 @@ def read_columns(
         if not table.has_header:
             notes.append("no header, so no logarithms are taken")
     notes += [f"{label} given in {unit}" for label, unit in given.items()]
-    return columns, [column.note for column in columns if column.note] + notes
+    return columns, between, [column.note for column in columns if column.note] + notes
 
 
 def _as_logarithms(column: Column) -> Column:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from grbmix.catalogs import memory, rows
 from grbmix.catalogs.annotated import Catalogue
@@ -26,6 +27,7 @@ from grbmix.catalogs.options import (
     as_band,
     as_choice,
     as_day,
+    as_matrices,
     as_names,
     as_units,
 )
@@ -53,6 +55,10 @@ def load(
     decimal: str | None = None,
     header: Names | None = None,
     units: Mapping[str, object] | None = None,
+    incomplete: str | None = None,
+    weight_column: str | int | None = None,
+    covariates: Names | None = None,
+    error_matrices: ArrayLike | None = None,
 ) -> Sample:
     """Read a sample, and record where it came from and which rows were left out.
 
@@ -86,6 +92,14 @@ def load(
         Names for all the columns of a file, in place of its own.
     units
         The unit of a duration or its error, as {"t90": "ms"}, in place of what the table says.
+    incomplete
+        "drop" (the default) leaves out rows with gaps or limits; "keep" fits what is known of them.
+    weight_column
+        The rows' weights. A whole number stands for so many copies; zero leaves the row out.
+    covariates
+        Columns of numbers or categories that are carried with the rows, but not fitted.
+    error_matrices
+        (n, d, d) covariances of the fitted columns' errors, for the source's rows and in its units.
     """
     options = Options(
         columns=as_names(columns),
@@ -103,6 +117,10 @@ def load(
         decimal=as_choice("decimal", decimal, (".", ",")),
         header=as_names(header),
         units=as_units(units),
+        weight_column=None if weight_column is None else str(weight_column),
+        keeps_incomplete=as_choice("incomplete", incomplete, ("drop", "keep")) == "keep",
+        covariates=as_names(covariates) or (),
+        error_matrices=as_matrices(error_matrices),
     )
     with _ONE_AT_A_TIME:
         return _load(source, options)
@@ -123,7 +141,7 @@ def _read_named(name: str, options: Options) -> Catalogue:
 
 def _load(source: Any, options: Options) -> Sample:
     if isinstance(source, Sample):
-        if replace(options, exclude=()) != Options():
+        if not replace(options, exclude=()).are_default:
             raise GrbmixError("a Sample takes only exclude=: load its source again for the rest")
         return rows.without(source, options.exclude) if options.exclude else source
 

@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from grbmix.catalogs.loading import load
 from grbmix.catalogs.meanings import meaning
 from grbmix.catalogs.options import SPECTRAL_MODELS, as_names
@@ -22,14 +20,7 @@ def in_order(sample: Sample, labels: list[str]) -> Sample:
     """The sample with its columns in the order of `labels`, if it has just those."""
     if sample.labels == labels or sorted(sample.labels) != sorted(labels):
         return sample
-    order = list(map(sample.labels.index, labels))
-    return replace(
-        sample,
-        values=np.ascontiguousarray(sample.values[:, order]),
-        columns=tuple(sample.columns[at] for at in order),
-        logged=tuple(sample.logged[at] for at in order),
-        errors=None if sample.errors is None else sample.errors[:, order],
-    )
+    return sample.with_columns(list(map(sample.labels.index, labels)))
 
 
 def _is_another(column: str, name: str, names: list[str]) -> bool:

@@ -63,21 +63,32 @@ def from_array(source: Any, options: Options) -> Sample:
     values = np.asarray(values[:, None] if values.ndim == 1 else values)
     rows, width = values.shape
     labels = tuple(f"x{position + 1}" for position in range(width))
+
+    def labelled(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(f"x{int(x) + 1}" if x.isdigit() else x for x in names)
+
+    options = replace(options, covariates=labelled(options.covariates))
+    if options.weight_column is not None:
+        options = replace(options, weight_column=labelled((options.weight_column,))[0])
     if options.columns and all(map(str.isdigit, options.columns)):
-        options = replace(options, columns=tuple(f"x{int(x) + 1}" for x in options.columns))
+        options = replace(options, columns=labelled(options.columns))
     elif (
         options.columns and len(options.columns) == width and not set(options.columns) & set(labels)
     ):
-        labels = options.columns
+        labels, options = options.columns, replace(options, columns=None)
     provenance = Provenance(checksum=hashlib.sha256(values.ravel().data).hexdigest())
     sample = Sample(values, pd.RangeIndex(rows), labels, (False,) * width, provenance=provenance)
-    if np.isnan(values).any():
+    if np.isnan(values).any() and not options.keeps_incomplete:
         row, column = np.argwhere(np.isnan(values))[0]
-        raise GrbmixError(f"row {row}, column {labels[column]} is nan: remove rows with NaN or inf")
-    if options == Options():
+        raise GrbmixError(
+            f"row {row}, column {labels[column]} is nan: remove rows with NaN or inf, or fit "
+            'them with incomplete="keep"'
+        )
+    if options.are_default and labels[0] == "x1":
         return sample
     data = from_frame(pd.DataFrame(values, columns=labels))
     unit = str(getattr(source, "unit", None) or "")
     table = Catalogue(data, "array", provenance.checksum, units=dict.fromkeys(labels, unit))
-    options = replace(options, columns=options.columns or labels, log=options.log or False)
+    fitted = options.columns or tuple(x for x in labels if x not in options.carried)
+    options = replace(options, columns=fitted, log=options.log or False)
     return to_sample(table, options)

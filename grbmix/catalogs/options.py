@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
+from typing import Any
+
+import numpy as np
 
 from grbmix.models.checks import GrbmixError
 
@@ -54,6 +57,19 @@ class Options:
     decimal: str | None = None
     header: tuple[str, ...] | None = None
     units: tuple[tuple[str, str], ...] = ()
+    weight_column: str | None = None
+    keeps_incomplete: bool = False
+    covariates: tuple[str, ...] = ()
+    error_matrices: np.ndarray | None = field(default=None, compare=False)
+
+    @property
+    def carried(self) -> tuple[str, ...]:
+        """The columns that are read, but not fitted unless `columns` names them."""
+        return (*self.covariates, *([] if self.weight_column is None else [self.weight_column]))
+
+    @property
+    def are_default(self) -> bool:
+        return self == Options() and self.error_matrices is None
 
 
 def band_name(band: Band) -> str:
@@ -72,6 +88,13 @@ def as_units(units: Mapping[str, object] | None) -> tuple[tuple[str, str], ...]:
     if not isinstance(units, Mapping | None):
         raise GrbmixError(f'give units by column, as in {{"t90": "ms"}}, not as {units!r}')
     return tuple((str(name), str(unit)) for name, unit in (units or {}).items())
+
+
+def as_matrices(matrices: Any) -> np.ndarray | None:
+    try:
+        return None if matrices is None else np.array(matrices, dtype=float)
+    except (TypeError, ValueError):
+        raise GrbmixError("give error_matrices as an (n, d, d) array of numbers") from None
 
 
 def as_band(band: str | Band | None) -> Band | None:

@@ -9,11 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from grbmix.catalogs.annotated import Catalogue
-from grbmix.catalogs.choosing import name_column
-from grbmix.catalogs.columns import read_columns
+from grbmix.catalogs.choosing import name_column, resolve
+from grbmix.catalogs.columns import Column, read_columns
+from grbmix.catalogs.correlations import correlated
+from grbmix.catalogs.lookup import matches, spellings_of
 from grbmix.catalogs.options import Options
+from grbmix.catalogs.uncertainty import side_by_side
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
+from grbmix.models.observations import Errors
 from grbmix.tables.cells import MISSING_WORDS, all_differ, trimmed
 from grbmix.tables.headings import key, numbered
 
@@ -90,23 +94,10 @@ def _cut_dates(
 
 
 def _named(wanted: tuple[str, ...], *spellings: pd.Index) -> np.ndarray:
-    """Which rows bear one of these names. Failing that, case, spaces or GRB may differ."""
-
-    def plain(names: pd.Index) -> pd.Index:
-        return names.str.upper().str.replace(r"^(GRB|4B )|\s", "", regex=True)
-
-    known = pd.Index(np.concatenate([names.astype(str) for names in spellings]), dtype="str")
-    asked = pd.Index(wanted)
-    inexact = asked[~asked.isin(known)]
-    found = known.isin(asked)
-    loose = plain(known) if len(inexact) else known
-    for name, target in zip(inexact, plain(inexact), strict=True):
-        alike = known[loose == target].unique()
-        if len(alike) != 1:
-            cause = f"it could be {' or '.join(alike)}" if len(alike) else "no row has that name"
-            raise GrbmixError(f"cannot exclude {name}: {cause}")
-        found |= loose == target
-    return found.reshape(len(spellings), -1).any(axis=0)
+    """Which rows bear one of these names."""
+    found = np.zeros(len(spellings[0]), dtype=bool)
+    found[np.concatenate(matches(wanted, list(spellings), "exclude"))] = True
+    return found
 
 
 def _dropped(rows: list[tuple[object, str]]) -> pd.DataFrame:
@@ -127,19 +118,58 @@ def _screen(table: Catalogue, options: Options, faults: np.ndarray) -> tuple[pd.
         if key(str(name)) in _SUMMARIES:
             faults[-back] = "a summary of the other rows"
     if options.exclude:
-        aliases = [pd.Index(table.text(x)) for x in ("name", "trigger_name") if table.find(x)]
+        aliases = [
+            pd.Index(table.text(x)) for x in ("name", "trigger_name", "trig_id") if table.find(x)
+        ]
         faults[_named(options.exclude, names, given, *aliases)] = _EXCLUDED
         cuts.append(f"without {', '.join(options.exclude)}")
     return names, cuts
+
+
+def _weights(table: Catalogue, name: str, names: pd.Index, faults: np.ndarray) -> np.ndarray:
+    label = resolve(table, name)
+    weights = table.numbers(label)
+    if (bad := ~(weights >= 0) & (faults == "")).any():
+        cell = table.text(label)[bad.argmax()]
+        raise GrbmixError(
+            f"row {names[bad.argmax()]} has {repr(cell) if cell else 'nothing'} in column {label}: "
+            "a weight is a finite number, zero or more"
+        )
+    faults[(weights == 0) & (faults == "")] = f"its weight, {label}, is zero"
+    return weights
+
+
+def _incomplete(columns: list[Column], keep: np.ndarray) -> list[str]:
+    notes = []
+    for column in columns:
+        kinds = {
+            "missing": ~column.is_known,
+            "a limit": column.limits != 0,
+            "measured as zero or less": column.is_known & np.isnan(column.values),
+        }
+        counts = {kind: (rows & keep).sum() for kind, rows in kinds.items()}
+        notes += [f"{column.name} {kind} in {n:,} kept" for kind, n in counts.items() if n]
+    return notes
+
+
+def _errors(columns: list[Column], kept: np.ndarray | slice) -> Errors | None:
+    if all(np.isnan(column.noise.below).all() for column in columns):
+        return None
+    return side_by_side([column.noise for column in columns], kept)
 
 
 def to_sample(table: Catalogue, options: Options) -> Sample:
     if not len(table):
         raise GrbmixError(f"{table.source} has no rows")
     whole_number("the number of rows", len(table), 1, MAX_ROWS)
+    table = replace(table, carried=tuple(resolve(table, name) for name in options.carried))
     faults = table.no_faults()
     names, cuts = _screen(table, options, faults)
-    columns, notes = read_columns(table, options, faults)
+    columns, correlations, notes = read_columns(table, options, faults)
+    weights = None
+    if options.weight_column is not None:
+        weights = _weights(table, options.weight_column, names, faults)
+        notes.append(f"weighted by {options.weight_column}")
     keep = faults == ""
     if not keep.any():
         commonest = pd.Series(faults).mode()[0]
@@ -149,16 +179,27 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
     notes += [f"{count:,} of {keep.sum():,} {remark}" for remark, count in counts.items() if count]
     kept = slice(None) if keep.all() else keep
     values = np.column_stack([column.values[kept] for column in columns])
-    aliases, errors = _aliases(table), None
-    if any(column.errors is not None for column in columns):
-        unknown = np.full(len(values), np.nan)
-        errors = np.column_stack([unknown if c.errors is None else c.errors[kept] for c in columns])
+    limits = np.column_stack([column.limits[kept] for column in columns])
+    notes += _incomplete(columns, keep) if options.keeps_incomplete else []
+    aliases, errors = _aliases(table), _errors(columns, kept)
+    if errors and correlations is not None:
+        correlations = correlations[kept]
+        if np.any(correlations != np.eye(len(columns))):
+            notes.append("correlated errors" + (", to first order" if any(errors.linear) else ""))
+            errors = correlated(errors, values, correlations, names[kept])
+    is_plain = errors and not any(errors.linear) and errors.correlations is None
+    is_plain = errors and is_plain and np.array_equal(errors.below, errors.above, equal_nan=True)
+    covariates = {x: table.series(resolve(table, x)).array[kept] for x in options.covariates}
     return Sample(
         values=values,
         names=names[kept],
         columns=tuple(column.name for column in columns),
         logged=tuple(column.logged for column in columns),
-        errors=errors,
+        errors=errors.below if errors and is_plain else None,
+        measurements=None if is_plain else errors,
+        weights=None if weights is None else weights[kept],
+        limits=limits if limits.any() else None,
+        covariates=pd.DataFrame(covariates, names[kept]) if covariates else None,
         dropped=_dropped([*zip(names[~keep].tolist(), faults[~keep], strict=True), *table.skipped]),
         provenance=Provenance(
             source=table.source,
@@ -173,15 +214,11 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
 
 def without(sample: Sample, wanted: tuple[str, ...]) -> Sample:
     """A sample less the named rows."""
-    out = _named(wanted, sample.names)
+    out = _named(wanted, *spellings_of(sample))
     cuts = (*sample.provenance.cuts, f"without {', '.join(wanted)}")
     dropped = _dropped([(name, _EXCLUDED) for name in sample.names[out]])
     return replace(
-        sample,
-        values=sample.values[~out],
-        names=sample.names[~out],
-        aliases=None if sample.aliases is None else sample.aliases[~out],
-        errors=None if sample.errors is None else sample.errors[~out],
+        sample.subset(~out),
         dropped=pd.concat([sample.dropped, dropped], ignore_index=True),
         provenance=replace(sample.provenance, cuts=cuts),
     )

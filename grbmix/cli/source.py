@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _OPTIONS = (
     *("columns", "log", "error_columns", "hard_band", "soft_band", "fluence", "spectral_model"),
     *("since", "until", "exclude", "decimal", "header", "units"),
+    *("incomplete", "weight_column", "covariates", "error_matrices"),
 )
 
 
@@ -20,6 +21,15 @@ def _units(text: str) -> dict[str, str]:
     if not all(name and unit for name, _, unit in pairs):
         raise argparse.ArgumentTypeError(f"{text!r} is not like T90=ms")
     return {name: unit for name, _, unit in pairs}
+
+
+def _array(path: str) -> Any:
+    import numpy as np
+
+    try:
+        return np.load(path)
+    except (OSError, ValueError, EOFError):
+        raise argparse.ArgumentTypeError(f"{path} is not a readable .npy file of numbers") from None
 
 
 def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
@@ -51,6 +61,14 @@ def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file is ambiguous")
     add("--header", type=names, metavar="A,B,C", help="names for all the file's columns")
     add("--units", type=_units, metavar="A=ms", help="a duration's unit, if the file is unclear")
+    add(
+        "--incomplete",
+        choices=("drop", "keep"),
+        help="keep fits rows that have gaps or limits (default: drop)",
+    )
+    add("--weight-column", metavar="W", help="row weights: a whole number is so many copies")
+    add("--covariates", type=names, metavar="A,B", help="columns to carry along, but not fit")
+    add("--error-matrices", type=_array, metavar="NPY", help="(n, d, d) covariances of the errors")
 
 
 def source_options(args: argparse.Namespace) -> dict[str, Any]:

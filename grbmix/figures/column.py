@@ -32,6 +32,7 @@ class Column:
         """The axis leaves out a share `trim` of the rows at each end, and any that are so remote
         that the rest would be a dot."""
         values, name = sample.values[:, index], sample.columns[index]
+        values = values[~np.isnan(values)]
         shares = [trim, 0.01, 0.99, 1 - trim]
         least, first, last, most = np.quantile(values, shares, method="nearest")
         reach = 2.5 * (last - first) or np.inf

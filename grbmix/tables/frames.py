@@ -24,7 +24,8 @@ def from_pandas(frame: pd.DataFrame, label: str = "row") -> Table:
     is_count = index.equals(pd.RangeIndex(len(index))) and index.name is None
     if not is_count and label not in data.column_names:
         data = data.append_column(label, pa.array(index.to_flat_index().astype(str)))
-    return Table(data, units=units)
+    kinds = zip(labels, frame.dtypes, strict=True)
+    return Table(data, units=units, categories=tuple(x for x, kind in kinds if kind == "category"))
 
 
 def from_arrow(data: pa.Table) -> Table:

@@ -31,6 +31,8 @@ class Table:
     preamble: str = ""
     """The titles, comments and units above the rows."""
     has_header: bool = True
+    categories: tuple[str, ...] = ()
+    """Columns that the source declares to be categories, even if they read as numbers."""
 
     def __len__(self) -> int:
         return self.data.num_rows
@@ -82,6 +84,15 @@ class Table:
 
     def text(self, name: str) -> pd.Series:
         return cells.as_text(self.data[self._label(name)])
+
+    def series(self, label: str) -> pd.Series:
+        """A column as numbers or else as text, with NaN for what is missing."""
+        if self.holds_numbers(label) and label not in self.categories:
+            return pd.Series(self.numbers(label))
+        text = self.text(label)
+        # In a column of categories, "none" or "-" may be one of them.
+        text = text.mask(text.str.lower().isin(("", "n/a", "na", "nan", "null", "#n/a")))
+        return text if text.notna().any() else pd.Series(np.full(len(self), np.nan))
 
     def holds_numbers(self, label: str) -> bool:
         return cells.holds_numbers(self.data[label])

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from grbmix.inference.sample import Sample
+from grbmix.models.observations import LN10, Errors
 
 
 def _tidy(values: np.ndarray) -> np.ndarray:
     """To 12 digits, so that a catalogue's 5.184 does not come back as 5.184000000000001."""
     with np.errstate(all="ignore"):
         scale = 10.0 ** np.clip(11 - np.floor(np.log10(np.abs(values))), 0, 300)
-        return np.round(values * scale) / scale
+        return np.where(values == 0, 0, np.round(values * scale) / scale)
 
 
 def _about(sample: Sample, i: int) -> tuple[str, str]:
@@ -21,6 +22,26 @@ def _about(sample: Sample, i: int) -> tuple[str, str]:
     if sample.is_bursts and i == 0:
         return "s", f"Duration, {name}"
     return "", f"Hardness ratio, {hardness}" if name == "hr" and hardness else name
+
+
+def _measured(sample: Sample, i: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A column in the source's units, and its errors below and above: NaN where there are none.
+
+    The errors of a ratio, or of a value that was measured as a logarithm, are to first order.
+    """
+    values = 10.0 ** sample.values[:, i] if sample.logged[i] else sample.values[:, i]
+    if sample.errors is None:
+        return values, *np.full((2, len(values)), np.nan)
+    errors = sample.measurements or Errors.normal(sample.values, sample.errors)
+    sides = np.array([errors.below[:, i], errors.above[:, i]])
+    if errors.linear[i]:
+        divisor, divisor_error = (each[:, i] for each in errors.divisors)
+        divisor = np.where(divisor > 0, divisor, np.nan)
+        values = np.where(np.isnan(values), errors.measured[:, i] / divisor, values)
+        sides = np.copysign(np.hypot(sides, values * divisor_error), sides) / divisor
+    elif sample.logged[i]:
+        sides = sides * values * LN10
+    return values, sides[0], sides[1]
 
 
 def catalogue(
@@ -45,14 +66,20 @@ def catalogue(
     if sample.aliases is not None:
         add("alias", sample.aliases.array, "Other name")
     for i, (name, logged) in enumerate(zip(sample.columns, sample.logged, strict=True)):
-        values = _tidy(10.0 ** sample.values[:, i]) if logged else sample.values[:, i]
-        unit, about = _about(sample, i)
-        add(name, values, about, unit, ours=False)
-        if sample.errors is not None and not np.isnan(sample.errors[:, i]).all():
-            errors = sample.errors[:, i]
-            if logged:  # The inverse of how an error is carried over to the logarithm.
-                errors = values * np.sinh(np.log(10) * errors)
-            add(f"{name}_error", _tidy(errors), f"Standard error of {name}", unit)
+        (values, below, above), (unit, about) = _measured(sample, i), _about(sample, i)
+        add(name, _tidy(values) if logged else values, about, unit, ours=False)
+        if not np.array_equal(below, above, equal_nan=True):
+            add(f"{name}_error_lower", _tidy(below), f"Standard error below {name}", unit)
+            add(f"{name}_error_upper", _tidy(above), f"Standard error above {name}", unit)
+        elif not np.isnan(below).all():
+            add(f"{name}_error", _tidy(below), f"Standard error of {name}", unit)
+        if sample.limits is not None and sample.limits[:, i].any():
+            signs = np.array(["", ">", "<"])[sample.limits[:, i]]
+            add(f"{name}_limit", signs, f"Whether {name} is a lower (>) or upper (<) limit")
+    if sample.weights is not None:
+        add("weight", sample.weights, "Weight of the row")
+    for name, column in () if sample.covariates is None else sample.covariates.items():
+        add(name, column.array, f"Covariate {name}")
     likeliest = memberships.columns[memberships.to_numpy().argmax(axis=1)]
     add("class", likeliest.array, f"Likeliest class under {model}")
     for k, name in enumerate(memberships.columns):

@@ -11,7 +11,6 @@ from astropy.table import MaskedColumn, Table
 from numpy.testing import assert_allclose, assert_array_equal
 
 from grbmix import GrbmixError, load
-from grbmix.catalogs.uncertainty import log_errors
 from grbmix.cli.source import add_source_arguments, load_source
 
 LINEAR = np.array([[0.25, 5.5], [0.5, 0.5], [40.0, 0.25], [90.0, 2.0]])
@@ -114,14 +113,9 @@ def test_errors_are_found_and_never_fitted(name):
 def test_errors_are_on_the_fitted_scale():
     assert load(bursts()).errors is None
     frame = bursts(dt=LINEAR[:, 0] / 1000, hr_pos_err=0.1, hr_neg_err=-0.3)
-    assert_allclose(load(frame).errors[:, 1], log_errors(LINEAR[:, 1], 0.2))
+    assert_allclose(load(frame).errors[:, 1], np.arcsinh(0.2 / LINEAR[:, 1]) / np.log(10))
     errors = load(frame, error_columns=["dt", ""]).errors
     assert_allclose(errors, [[np.log10(1.001 / 0.999) / 2, np.nan]] * 4, rtol=1e-5)
-
-
-def test_a_large_error_spans_an_interval_of_twice_its_size():
-    factor = 10 ** log_errors(2.0, 50.0)
-    assert 2 * factor - 2 / factor == pytest.approx(100)
 
 
 def test_columns_of_text_are_passed_over_with_a_word():

@@ -135,7 +135,7 @@ def test_integrals_match_adaptive_quadrature(model, spectrum, parameters, bands)
         return quad(integrand, *np.log(limits), epsabs=0, epsrel=1e-9, limit=200)[0]
 
     column = np.array(parameters, dtype=float)[:, None]
-    ratio, _ = hardness_ratio(MODELS[model], column, 0 * column, bands)
+    ratio, _ = hardness_ratio(MODELS[model], column, np.zeros((2, *column.shape)), bands)
     assert ratio[0] == pytest.approx(fluence(bands[0]) / fluence(bands[1]), rel=1e-5)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.missions.quantities import has_text, mjd, offering
 from grbmix.catalogs.options import Band, Hardness, band_name
-from grbmix.catalogs.uncertainty import in_quadrature
+from grbmix.catalogs.uncertainty import Noise, in_quadrature
 from grbmix.models.checks import GrbmixError
 from grbmix.tables.files import joint_checksum
 from grbmix.tables.table import from_frame
@@ -58,14 +58,14 @@ def _channels(band: Band) -> list[str]:
 def _fluence(
     table: Catalogue, names: list[str], faults: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sum of some channels, and its relative error."""
+    """The sum of some channels, and its error. A zero without an error is no measurement."""
     total, error = np.zeros((2, len(faults)))
     for name in names:
-        fluence = table.numbers(name)
+        fluence, own = table.numbers(name), table.numbers(f"{name}_error")
         table.blame(faults, name, fluence, ~(fluence > 0))
-        total += np.where(fluence > 0, fluence, np.nan)
-        error = in_quadrature(error, table.numbers(f"{name}_error"))
-    return total, error / total
+        total += np.where((fluence > 0) | (own > 0), fluence, np.nan)
+        error = in_quadrature(error, own)
+    return total, error
 
 
 def derive(table: Catalogue, hardness: Hardness) -> Catalogue:
@@ -78,8 +78,10 @@ def derive(table: Catalogue, hardness: Hardness) -> Catalogue:
     faults = table.no_faults()
     soft, soft_error = _fluence(table, below, faults)
     hard, hard_error = _fluence(table, above, faults)
-    error = in_quadrature(hard_error, soft_error)
-    return table.with_hardness(hard / soft, error, faults, hardness.describe(*bands))
+    noise = Noise(True, hard, hard_error, hard_error, soft, soft_error)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio, error = hard / soft, in_quadrature(hard_error / hard, soft_error / soft)
+    return table.with_hardness(ratio, error, noise, faults, hardness.describe(*bands))
 
 
 def _records(data: bytes, cells_per_line: tuple[int, ...], columns: list[str]) -> pd.DataFrame:

@@ -34,6 +34,8 @@ def with_quantities(table: Catalogue) -> Catalogue:
         peak_flux=table.numbers("flux_1024"),
         peak_flux_error=table.numbers("flux_1024_error"),
         epeak=table.numbers("flnc_comp_epeak"),
+        epeak_pos_err=np.abs(sides[0]),
+        epeak_neg_err=np.abs(sides[1]),
         epeak_error=np.abs(sides).mean(axis=0),
         trigger_mjd=mjd(table, "trigger_time"),
         position_error=table.numbers("error_radius"),
@@ -76,7 +78,7 @@ def _models(table: Catalogue, choice: str, faults: np.ndarray) -> tuple[np.ndarr
 def _fits(
     table: Catalogue, model: str, rows: np.ndarray, faults: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A model's parameters and their errors, (p, n). Faults are written for these `rows` only."""
+    """A model's (p, n) parameters and (2, p, n) errors. Faults are written for `rows` only."""
     parameters, errors = [], []
     for name in MODELS[model].parameters:
         column = f"flnc_{model}_{name}"
@@ -84,10 +86,10 @@ def _fits(
         least = 0 if name in ("epeak", "brken", "brksc") else -np.inf
         table.blame(faults, column, values, rows & ~(values > least))
         unknown = 0 if name == "brksc" else np.nan
-        sides = [table.numbers(f"{column}_{side}_err", unknown) for side in ("pos", "neg")]
+        sides = [table.numbers(f"{column}_{side}_err", unknown) for side in ("neg", "pos")]
         parameters.append(values)
-        errors.append(np.abs(sides).mean(axis=0))
-    return np.array(parameters), np.array(errors)
+        errors.append(np.abs(sides))
+    return np.array(parameters), np.stack(errors, axis=1)
 
 
 def derive(table: Catalogue, hardness: Hardness) -> Catalogue:
@@ -101,12 +103,12 @@ def derive(table: Catalogue, hardness: Hardness) -> Catalogue:
     used = [name for name in MODELS if name in chosen]
     table.require([x for name in used for x in _needed(name)], "Fermi's hardness")
 
-    ratio, error = np.full((2, len(faults)), np.nan)
+    ratio, error = np.full(len(faults), np.nan), np.full((2, len(faults)), np.nan)
     for name in used:
         rows = chosen == name
         parameters, errors = _fits(table, name, rows, faults)
         rows &= faults == ""
-        ratio[rows], error[rows] = hardness_ratio(
-            MODELS[name], parameters[:, rows], errors[:, rows], bands, power
+        ratio[rows], error[:, rows] = hardness_ratio(
+            MODELS[name], parameters[:, rows], errors[..., rows], bands, power
         )
-    return table.with_hardness(ratio, error, faults, f"{hardness.describe(*bands)}, {title}")
+    return table.with_fitted_hardness(ratio, error, faults, f"{hardness.describe(*bands)}, {title}")

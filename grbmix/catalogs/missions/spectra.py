@@ -97,9 +97,10 @@ def hardness_ratio(
     bands: tuple[Band, Band],
     power: int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The ratio of the hard band's fluence to the soft band's, and its relative error.
+    """The ratio of the hard band's fluence to the soft band's, and the errors of its ln.
 
-    The parameters' `errors`, (p, n), are carried over to first order, as if independent.
+    The parameters' `errors`, (2, p, n) below and above, are carried over to first order, as if
+    independent, and give (2, n).
     """
 
     def log_ratio(at: np.ndarray) -> np.ndarray:
@@ -107,11 +108,12 @@ def hardness_ratio(
 
     with np.errstate(all="ignore"):
         centre = log_ratio(parameters)
-        error = np.zeros_like(centre)
-        for position in np.flatnonzero(errors.any(axis=1)):
+        error = np.zeros((2, len(centre)))
+        for position in np.flatnonzero(errors.any(axis=(0, 2))):
             moved = parameters.copy()
             step = 1e-6 * np.maximum(1, np.abs(parameters[position]))
             moved[position] += step
-            slope = np.abs(log_ratio(moved) - centre) / step
-            error = in_quadrature(error, slope * errors[position])
+            slope = (log_ratio(moved) - centre) / step
+            sides = np.where(slope < 0, errors[::-1, position], errors[:, position])
+            error = in_quadrature(error, np.abs(slope) * sides)
         return np.exp(centre), error

@@ -13,7 +13,6 @@ from grbmix.catalogs.choosing import holding
 from grbmix.catalogs.missions.quantities import has_text, mjd, offering
 from grbmix.catalogs.missions.spectra import MODELS, hardness_ratio
 from grbmix.catalogs.options import Band, Options, band_name
-from grbmix.catalogs.uncertainty import in_quadrature
 from grbmix.models.checks import GrbmixError
 from grbmix.tables.cells import MISSING_WORDS, trimmed
 from grbmix.tables.files import joint_checksum
@@ -135,6 +134,12 @@ def _relative_error(table: Catalogue, band: Band) -> np.ndarray:
     return half_width / _SIGMAS_IN_90_PERCENT / table.numbers(name)
 
 
+def _relative_sides(table: Catalogue, band: Band) -> np.ndarray:
+    """(2, n): below and above."""
+    low, value, high = (table.numbers(_column(band) + end) for end in ("_low", "", "_hi"))
+    return np.abs([value - low, high - value]) / _SIGMAS_IN_90_PERCENT / value
+
+
 def _fluence(table: Catalogue) -> np.ndarray:
     """(2, n): the fluence and its error, where the fit did not fail."""
     fluence = table.numbers(_column(FLUENCE_BAND))
@@ -156,13 +161,13 @@ def _power_law_error(table: Catalogue, bands: tuple[Band, Band]) -> np.ndarray:
     index_error = np.sqrt((slopes[1] - slopes[0]) / (x[2] - x[0]))
     # From one octave to the next, energy fluence grows by 2^(index + 2).
     index = np.log2(table.numbers(_column(HARD_BAND)) / table.numbers(_column(SOFT_BAND))) - 2
-    return hardness_ratio(MODELS["plaw"], index[None], index_error[None], bands)[1]
+    return hardness_ratio(MODELS["plaw"], index[None], np.tile(index_error, (2, 1, 1)), bands)[1]
 
 
 def _ratio(
     table: Catalogue, model: str, bands: tuple[Band, Band], rows: np.ndarray, faults: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One model's hardness and relative error in these `rows`, and their faults."""
+    """One model's hardness and (2, n) relative errors in these `rows`, and their faults."""
     table.require(map(_column, bands), "Swift's hardness")
     hard, soft = fluences = [table.numbers(_column(band)) for band in bands]
     for band, fluence in zip(bands, fluences, strict=True):
@@ -170,11 +175,11 @@ def _ratio(
         failed = (fluence < _PLAUSIBLE[0]) | (fluence > _PLAUSIBLE[1])
         faults[rows & failed & (faults == "")] = "the spectral fit failed"
     with np.errstate(all="ignore"):
-        error = in_quadrature(*(_relative_error(table, band) for band in bands))
+        error = np.hypot(_relative_sides(table, bands[0]), _relative_sides(table, bands[1])[::-1])
         if model == "plaw":
             exact = _power_law_error(table, bands)
             error = np.where(np.isnan(exact), error, exact)
-        return (hard / soft)[rows], error[rows]
+        return (hard / soft)[rows], error[:, rows]
 
 
 def read(given: Path, options: Options) -> Catalogue:
@@ -206,11 +211,12 @@ def read(given: Path, options: Options) -> Catalogue:
         general = replace(general, remarks=remarks)
 
     faults = general.no_faults()
-    ratio, error, fluence, fluence_error = np.full((4, len(names)), np.nan)
+    ratio, fluence, fluence_error = np.full((3, len(names)), np.nan)
+    error = np.full((2, len(names)), np.nan)
     for model, rows in (("plaw", ~curved), ("comp", curved)):
         if rows.any():
             fits = _aligned(tables[_FLUENCES[model]], names)
-            ratio[rows], error[rows] = _ratio(fits, model, bands, rows, faults)
+            ratio[rows], error[:, rows] = _ratio(fits, model, bands, rows, faults)
             fluence[rows], fluence_error[rows] = _fluence(fits)[:, rows]
     general = offering(with_quantities(general), fluence=fluence, fluence_error=fluence_error)
     checksum = joint_checksum(table.checksum for table in tables.values())
@@ -222,4 +228,4 @@ def read(given: Path, options: Options) -> Catalogue:
         instrument="Swift/BAT",
     )
     definition = f"{hardness.describe(*bands)}, {_TITLES[choice]}"
-    return joined.with_hardness(ratio, error, faults, definition)
+    return joined.with_fitted_hardness(ratio, error, faults, definition)
