@@ -182,7 +182,18 @@ def _correlated(
     return given, correlations.from_columns(table, pairs, sizes)
 
 
-def _to_log(table: Catalogue, labels: list[str], options: Options) -> list[str]:
+def _beyond_noise(table: Catalogue, label: str, errors: list[str], keep: bool) -> np.ndarray:
+    """A column, less those negative values that are to be kept and that noise can account for."""
+    values = table.numbers(label)
+    if not keep:
+        return values
+    cells = measured(table, label, errors)
+    return np.where((values < 0) & (cells.value > -4 * cells.upper), 0, values)
+
+
+def _to_log(
+    table: Catalogue, labels: list[str], errors: list[list[str]], options: Options
+) -> list[str]:
     if isinstance(options.log, tuple):
         named = [resolve(table, name) for name in options.log]
         if stray := [label for label in named if label not in labels]:
@@ -194,7 +205,9 @@ def _to_log(table: Catalogue, labels: list[str], options: Options) -> list[str]:
         if logs and options.columns is None:
             logs += [x for x in labels if PEAK_ENERGY.fullmatch(meaning(x).quantity)]
     plain = [label for label in logs if not _base(table, label)]
-    if suspect := [label for label in plain if _looks_logged(table.numbers(label))]:
+    pairs, keep = zip(labels, errors, strict=True), options.keeps_incomplete
+    judged = {x: _beyond_noise(table, x, own, keep) for x, own in pairs if x in plain}
+    if suspect := [label for label in plain if _looks_logged(judged[label])]:
         sound = ",".join(label for label in plain if label not in suspect)
         advice = "--no-log (log=False in Python)"
         if sound:
@@ -226,7 +239,7 @@ def read_columns(
     else:
         raise GrbmixError(f"give one error column, or a blank, for each of {listed(labels)}")
 
-    logs = _to_log(table, labels, options)
+    logs = _to_log(table, labels, errors, options)
     sizes, between = _correlated(table, labels, errors, options)
     columns, keep = [], options.keeps_incomplete
     for label, error_labels, own in zip(labels, errors, sizes, strict=True):

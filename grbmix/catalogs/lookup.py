@@ -30,15 +30,14 @@ def synonyms(name: str) -> list[str]:
     return others + [day + GBM_NUMBERS[x] for x in (name, *others) if x in GBM_NUMBERS]
 
 
-def _loosely(name: str, known: pd.Index, loose: pd.Index) -> np.ndarray:
+def _loosely(name: str, known: pd.Index, loose: pd.Index, rows: int) -> np.ndarray:
     target = plain(pd.Index([name]))[0]
     for found in loose == target, loose.isin(synonyms(target)):
-        if len(alike := known[found].unique()) == 1:
-            return found
-        if len(alike) and len(np.unique(loose[found])) == 1:
+        at = np.flatnonzero(found)
+        if len(alike := known[at].unique()) > 1 and len(np.unique(at % rows)) > 1:
             raise GrbmixError(f"{name}: it could be {' or '.join(alike)}")
-    if found.any():
-        return found
+        if len(at):
+            return found
     hint = ""
     if dated := _DATED.fullmatch(target):
         found = loose.str.fullmatch(dated[1] + r"(?:\d{3}|[A-Z]{0,2}-?\d?)")
@@ -61,7 +60,7 @@ def matches(wanted: Iterable[str], spellings: list[pd.Index], verb: str) -> list
     if inexact := [name for name in asked if name not in found]:
         loose = plain(known)
         try:
-            found |= {name: np.flatnonzero(_loosely(name, known, loose)) for name in inexact}
+            found |= {name: np.flatnonzero(_loosely(name, known, loose, rows)) for name in inexact}
         except GrbmixError as error:
             raise GrbmixError(f"cannot {verb} {error}") from None
     return [np.unique(found[name] % rows) for name in asked]

@@ -47,7 +47,7 @@ def test_whole_weights_fit_as_repeated_rows(weighted_and_repeated, name, method)
 
 
 def test_gaps_and_limits_are_kept_on_request(read):
-    assert list(read(GAPS).names) == ["whole"]
+    assert list(read(GAPS, log=["t90", "hr"]).names) == ["whole"]
     sample = read(GAPS, incomplete="keep")
     assert list(sample.dropped.name) == ["nothing"]
     expected = [[10, 2], [360, 2], [0.1, np.nan], [5, np.nan], [5, np.nan], [np.nan, 3]]
@@ -77,7 +77,9 @@ def test_batse_hardness_is_a_ratio_of_fluences():
     assert_allclose(np.log10(errors.measured / errors.divisor), plain.values, atol=1e-12)
     assert_allclose(errors.divisor_error[0], [0, 1.4368e-08])
     assert_array_equal(whole.values[find(whole, plain.names)], plain.values)
-    assert (whole.measurements.measured[:, 1] < 0).any()
+    wide = load("batse", incomplete="keep", hard_band="300-inf", soft_band="20-50")
+    faint = (wide.measurements.measured[:, 1] <= 0) | (wide.measurements.divisor[:, 1] <= 0)
+    assert faint.any() and np.isnan(wide.values[faint, 1]).all()
 
 
 def test_a_power_laws_hardness_has_each_side_of_its_index_error():
@@ -89,7 +91,10 @@ def test_a_power_laws_hardness_has_each_side_of_its_index_error():
 
 
 def test_fermi_keeps_famous_bursts_that_have_no_spectrum(shared):
-    path, names = shared / "catalogs/fermi/gbmburstcatalog.csv.zip", ["211211A", "230307A", "221009A"]
+    path, names = (
+        shared / "catalogs/fermi/gbmburstcatalog.csv.zip",
+        ["211211A", "230307A", "221009A"],
+    )
     sample = load(path, incomplete="keep")
     assert np.isfinite(sample.values[find(sample, names)]).tolist() == [[True, False]] * 3
     spellings = ["170817A", "GRB170817A", "grb 170817a", "GRB170817529", "bn170817529", 170817529]
@@ -103,7 +108,10 @@ def test_fermi_keeps_famous_bursts_that_have_no_spectrum(shared):
 
 def test_rows_are_found_by_trigger_or_name():
     sample = load("batse")
-    assert list(sample.names[find(sample, [143, "0143", 143.0, "GRB 910503", "105"])]) == ["143", "105"]
+    assert list(sample.names[find(sample, [143, "0143", 143.0, "GRB 910503", "105"])]) == [
+        "143",
+        "105",
+    ]
 
 
 def test_covariates_are_carried_and_not_fitted():

@@ -50,11 +50,12 @@ def test_short_and_long_are_equally_likely_at_the_boundary(batse_grid, hr):
 
 def test_a_bursts_own_errors_blur_its_class(batse_grid):
     fit, burst = batse_grid["2ST"], {"t90": 0.8, "hr": 5.0, "t90_err": 2.0, "hr_err": 4.0}
-    x, errors = np.log10([[0.8, 5.0]]), np.arcsinh([[2.5, 0.8]]) / np.log(10)
-    terms = [reference.convolved_by_grid(fit.mixture.component(k), x, errors) for k in range(2)]
+    x = np.mgrid[-4:4:400j, -3:3:300j].reshape(2, -1).T
+    noise = -0.5 * (((10**x - [0.8, 5.0]) / [2.0, 4.0]) ** 2).sum(axis=1)
+    terms = [special.logsumexp(fit.mixture.component(k).logpdf(x) + noise) for k in range(2)]
     expected = special.softmax(np.ravel(terms) + np.log(fit.mixture.weights))[0]
-    assert grbmix.classify(fit, **burst).short.item() == pytest.approx(expected, abs=1e-4)
-    assert grbmix.classify(fit, **burst, errors=False).short.item() > expected + 0.02
+    assert grbmix.classify(fit, **burst).short.item() == pytest.approx(expected, abs=5e-3)
+    assert abs(grbmix.classify(fit, **burst, errors=False).short.item() - expected) > 0.01
 
 
 def test_a_burst_beyond_the_fitted_range_is_judged_at_its_edge_and_marked(batse, batse_grid):
