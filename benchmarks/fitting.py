@@ -36,7 +36,7 @@ def iteration(name: str) -> float:
     model = Model.parse(name)
     trace = np.empty(300)
     start = kmeans_start(problem, model, np.random.default_rng(0))
-    arguments = model.family.skewed, False, 0.0, 0.0, trace
+    arguments = model.family.skewed, trace
     plain_em(problem.points, start.copy(), *arguments)
     time, count = timed(lambda: plain_em(problem.points, start.copy(), *arguments), repeats=20)
     return time / count

@@ -39,7 +39,7 @@ def run_batch(
         propose(kind, census, theta, int(record[SEED]))
         plain = min(1 + _PLAIN_STEPS, len(trace) - 1) if kind in (SPREAD_OUT, RANDOM) else 1
         no = plain < 0  # False; as a literal it would have Numba compile plain EM a second time.
-        if plain == 1 or plain_em(points, theta, no, no, 0.0, 0.0, trace[:plain]) > 0:
+        if plain == 1 or plain_em(points, theta, no, trace[:plain]) > 0:
             loosen(kind, theta, space)
             outcome, count = climb(points, theta, space, target, trace, stop)
         record[FAULT] = DEGENERATE

@@ -21,6 +21,8 @@ SINGULAR = 1e-9
 """A component this thin, in standardised units, has collapsed."""
 PAPER_LEAST_ETA = 0.01
 """The paper's protocol looks for ν in (0, 100]."""
+_LOG_ETA_TOLERANCE = 1e-8
+_MOST_SECANTS = 50
 
 
 @internal
@@ -48,48 +50,42 @@ def is_degenerate(theta: np.ndarray, moments: np.ndarray) -> bool:
 
 
 @internal
-def m_step(theta: np.ndarray, scratch: Scratch, total: float, skewed: bool) -> bool:
-    """Update the weights, then μ, Δ and Γ in turn. False if a component degenerates."""
-    components, _, d = theta.shape
-    gamma, offset = scratch.small[0], scratch.small[2, 0]
-    for k in range(components):
-        part, sums, moments = theta[k], scratch.score[k], scratch.moments[k]
-        members = moments[SUM_ONE]
-        shrink = 1 / np.sqrt(1 + SPREAD * dot(part[SHAPE], part[SHAPE]))
-        for i in range(d):
-            offset[i] = shrink * part[SHAPE, i]
-            sums[SHAPE, i] += 2 * shrink * dot(sums[FACTOR + i], part[SHAPE])  # At fixed Γ.
-            for j in range(i + 1):
-                gamma[i, j] = gamma[j, i] = (i == j) - SPREAD * offset[i] * offset[j]
-        change_basis(sums, gamma, scratch.small[1, 0])
-        for i in range(d):
-            sums[CENTRE, i] /= moments[SUM_U]
-            residual = sums[SHAPE, i] - moments[SUM_UH] * sums[CENTRE, i]
-            sums[SHAPE, i] = residual / moments[SUM_UHH] if skewed else 0.0
-            offset[i] += sums[SHAPE, i]
-            for j in range(i + 1):
-                change = (
-                    2 * sums[FACTOR + i, j] - moments[SUM_U] * sums[CENTRE, i] * sums[CENTRE, j]
-                )
-                change -= moments[SUM_UHH] * sums[SHAPE, i] * sums[SHAPE, j]
-                sums[FACTOR + i, j] = (
-                    gamma[i, j] + change / members + SPREAD * offset[i] * offset[j]
-                )
-        if not cholesky(sums[FACTOR : FACTOR + d]):
-            return False
-        for i in range(d):
-            sums[CENTRE, i] += B * sums[SHAPE, i]
-            for j in range(i):
-                offset[i] -= sums[FACTOR + i, j] * offset[j]
-            offset[i] /= sums[FACTOR + i, i]
-        room = 1 - SPREAD * dot(offset, offset)
-        if not room > 0:
-            return False
-        for i in range(d):
-            part[SHAPE, i] = offset[i] / np.sqrt(room)
-        part[WEIGHT, 0] = np.log(members / total)
-        compose(part[: FACTOR + d], sums[: FACTOR + d])
-    return not is_degenerate(theta, scratch.moments)
+def _m_step(theta: np.ndarray, k: int, scratch: Scratch, total: float, skewed: bool) -> bool:
+    """Update component k's weight, then its μ, Δ and Γ in turn. False if it becomes singular."""
+    d, gamma, offset = theta.shape[2], scratch.small[0], scratch.small[2, 0]
+    part, sums, moments = theta[k], scratch.score[k], scratch.moments[k]
+    members = moments[SUM_ONE]
+    shrink = 1 / np.sqrt(1 + SPREAD * dot(part[SHAPE], part[SHAPE]))
+    for i in range(d):
+        offset[i] = shrink * part[SHAPE, i]
+        sums[SHAPE, i] += 2 * shrink * dot(sums[FACTOR + i], part[SHAPE])  # At fixed Γ.
+        for j in range(i + 1):
+            gamma[i, j] = gamma[j, i] = (i == j) - SPREAD * offset[i] * offset[j]
+    change_basis(sums, gamma, scratch.small[1, 0])
+    for i in range(d):
+        sums[CENTRE, i] /= moments[SUM_U]
+        residual = sums[SHAPE, i] - moments[SUM_UH] * sums[CENTRE, i]
+        sums[SHAPE, i] = residual / moments[SUM_UHH] if skewed else 0.0
+        offset[i] += sums[SHAPE, i]
+        for j in range(i + 1):
+            change = 2 * sums[FACTOR + i, j] - moments[SUM_U] * sums[CENTRE, i] * sums[CENTRE, j]
+            change -= moments[SUM_UHH] * sums[SHAPE, i] * sums[SHAPE, j]
+            sums[FACTOR + i, j] = gamma[i, j] + change / members + SPREAD * offset[i] * offset[j]
+    if not cholesky(sums[FACTOR : FACTOR + d]):
+        return False
+    for i in range(d):
+        sums[CENTRE, i] += B * sums[SHAPE, i]
+        for j in range(i):
+            offset[i] -= sums[FACTOR + i, j] * offset[j]
+        offset[i] /= sums[FACTOR + i, i]
+    room = 1 - SPREAD * dot(offset, offset)
+    if not room > 0:
+        return False
+    for i in range(d):
+        part[SHAPE, i] = offset[i] / np.sqrt(room)
+    part[WEIGHT, 0] = np.log(members / total)
+    compose(part[: FACTOR + d], sums[: FACTOR + d])
+    return True
 
 
 @internal
@@ -107,43 +103,84 @@ def _set_eta(theta: np.ndarray, eta: float) -> None:
 
 
 @compiled
-def plain_em(
+def plain_em(points: Points, theta: np.ndarray, skewed: bool, trace: np.ndarray) -> int:
+    """Update all components at once, in place, until `trace` is full of log-likelihoods.
+
+    Return how many there are, negated if a component degenerated.
+    """
+    scratch, nothing = scratch_for(points, theta), np.zeros(0)
+    for count in range(1, len(trace) + 1):
+        trace[count - 1] = data_pass(points, theta, skewed, scratch, nothing)
+        if count == len(trace):
+            break
+        eta, slope = theta[0, ETA, 0], _slope_in_log_eta(theta, scratch.score)
+        for k in range(len(theta)):
+            if not _m_step(theta, k, scratch, points.total, skewed):
+                return -count
+        if is_degenerate(theta, scratch.moments):
+            return -count
+        # One Newton step on EM's equation for ν, whose log(ν/2) − ψ(ν/2) is about η + η²/3.
+        _set_eta(theta, eta * (1 + 2 * slope / (points.total * min(2.0, 1 + 2 * eta / 3))))
+    return len(trace)
+
+
+@internal
+def _maximise_nu(
+    points: Points, theta: np.ndarray, skewed: bool, scratch: Scratch, curvature: float
+) -> float:
+    """Set ν by a secant search in log η, from a guess at the curvature. Return a better guess."""
+    last_slope = last_step = 0.0
+    for _ in range(_MOST_SECANTS):
+        data_pass(points, theta, skewed, scratch, scratch.by_node[:0])
+        eta, slope = theta[0, ETA, 0], _slope_in_log_eta(theta, scratch.score)
+        if last_step != 0:
+            secant = (last_slope - slope) / last_step
+            curvature = secant if secant > 0 else curvature / 4
+        step = max(min(slope / curvature, 1.0), -1.0, np.log(PAPER_LEAST_ETA / eta))
+        _set_eta(theta, max(eta * np.exp(step), PAPER_LEAST_ETA))
+        # A secant's error is about the product of its last two steps.
+        if not abs(step * (last_step if last_step != 0 else 1.0)) > _LOG_ETA_TOLERANCE:
+            break
+        last_slope, last_step = slope, step
+    return curvature
+
+
+@compiled
+def em_in_turn(
     points: Points,
     theta: np.ndarray,
     skewed: bool,
-    maximise_nu: bool,
     tolerance: float,
     jacobian: float,
     trace: np.ndarray,
 ) -> int:
-    """Iterate on `theta` in place, until `trace` is full of log-likelihoods or they change by
-    under `tolerance` of themselves. Return how many there are, negated if a component degenerated.
+    """As `plain_em`, but in the order of R's mixsmsn (Prates, Lachos and Cabral 2013).
 
-    ν takes EM's own step, or with `maximise_nu` goes to the observed likelihood's maximum.
-    `jacobian` is added to each log-likelihood.
+    Each component has an E-step of its own, which sees the new values of those before it, so the
+    weights do not sum to one meanwhile. Then ν goes to the likelihood's maximum, and only then
+    does the last weight become what the others leave. It stops once the log-likelihood, with
+    `jacobian` added, changes by no more than `tolerance` of itself.
     """
-    scratch, nothing = scratch_for(points, theta), np.zeros(0)
-    curvature, last_slope, step = 0.05 * points.total, 0.0, 0.0
-    count = 0
-    for _ in range(30 * len(trace)):
-        loglik = data_pass(points, theta, skewed, scratch, nothing) + jacobian
-        eta, slope = theta[0, ETA, 0], _slope_in_log_eta(theta, scratch.score)
-        if maximise_nu and count > 0 and eta > 0:  # A secant search in log η.
-            if step != 0 and (last_slope - slope) / step > 0:
-                curvature = (last_slope - slope) / step
-            step = max(min(slope / curvature, 1.0), -1.0, np.log(PAPER_LEAST_ETA / eta))
-            if step * slope > 2e-4:
-                _set_eta(theta, eta * np.exp(step))
-                last_slope = slope
-                continue
-            step = 0.0
-        trace[count] = loglik
-        count += 1
-        if count == len(trace) or (count > 2 and abs(loglik / trace[count - 2] - 1) < tolerance):
-            break
-        if not m_step(theta, scratch, points.total, skewed):
+    scratch = scratch_for(points, theta)
+    nothing, curvature, mass = scratch.by_node[:0], 0.05 * points.total, 0.0
+    for k in range(len(theta)):
+        mass += np.exp(theta[k, WEIGHT, 0])
+    trace[0] = data_pass(points, theta, skewed, scratch, nothing) - points.total * np.log(mass)
+    for count in range(1, len(trace)):
+        rest = 1.0
+        for k in range(len(theta)):
+            if k:
+                rest -= np.exp(theta[k - 1, WEIGHT, 0])
+                data_pass(points, theta, skewed, scratch, nothing)
+            if not _m_step(theta, k, scratch, points.total, skewed):
+                return -count
+        if not rest > 0 or is_degenerate(theta, scratch.moments):
             return -count
-        if not maximise_nu:
-            # One Newton step on EM's equation for ν, whose log(ν/2) − ψ(ν/2) is about η + η²/3.
-            _set_eta(theta, eta * (1 + 2 * slope / (points.total * min(2.0, 1 + 2 * eta / 3))))
-    return count
+        if theta[0, ETA, 0] > 0:
+            curvature = _maximise_nu(points, theta, skewed, scratch, curvature)
+        theta[-1, WEIGHT, 0] = np.log(rest)
+        trace[count] = data_pass(points, theta, skewed, scratch, nothing)
+        change = abs(trace[count] - trace[count - 1])
+        if count > 1 and change <= tolerance * abs(trace[count - 1] + jacobian):
+            return count + 1
+    return len(trace)

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from reference import FAMILIES, logpdf, random_mixture
+from reference import FAMILIES, MIXSMSN, logpdf, random_mixture
 from sklearn.mixture import GaussianMixture
 
 import grbmix
+from grbmix.inference.maximum.protocol import cluster_start, iterate
+from grbmix.inference.problem import prepare
+from grbmix.models.spec import Model
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])
@@ -59,25 +62,43 @@ def test_the_papers_protocol_prefers_3t_for_most_seeds(batse):
     assert winners.count("3T") >= 5
 
 
-@pytest.mark.parametrize(
-    ("name", "loglik", "iterations"),
-    [("1N", -2783.305, 2), ("1T", -2764.996, 4), ("1SN", -2574.828, 43), ("1ST", -2543.540, 42)],
-)
-def test_one_component_follows_mixsmsn_step_for_step(batse, name, loglik, iterations):
-    fit = grbmix.fit(batse, name, protocol="paper")
-    assert fit.loglik == pytest.approx(loglik, abs=0.005)
-    assert fit.starts.iterations.item() == iterations
+def from_centres(sample, name, centres):
+    """The protocol's last mixture, and its log-likelihoods."""
+    problem, model = prepare(sample), Model.parse(name)
+    theta = cluster_start(problem, model, (centres - problem.units.shift) / problem.units.unit)
+    trace, is_whole = iterate(problem, model, theta)
+    assert is_whole
+    return grbmix.Mixture.from_theta(problem.units.restore(theta), model), trace + problem.jacobian
 
 
-def test_more_components_stop_short_about_where_mixsmsn_does(batse):
-    """The two paths differ a little, and a loose stop turns that into a few iterations' gain."""
-    mixsmsn = {"2N": -2416.219, "2T": -2382.924, "2SN": -2411.102, "2ST": -2365.739}
-    mixsmsn |= {"3N": -2362.152, "3T": -2355.723, "3SN": -2357.488, "3ST": -2356.205}
-    grid = grbmix.compare(batse, models=mixsmsn, protocol="paper")
-    assert grid.table.loglik.to_dict() == pytest.approx(mixsmsn, abs=1.5)
+@pytest.mark.parametrize("name", MIXSMSN)
+def test_from_the_same_start_the_protocol_stops_where_mixsmsn_does(batse, name):
+    theirs = MIXSMSN[name]
+    mixture, trace = from_centres(batse, name, np.array(theirs["centres"]))
+    assert trace[-1] == pytest.approx(theirs["loglik"], abs=1e-6)
+    assert len(trace) - 1 == theirs["iterations"]
+    np.testing.assert_allclose(mixture.weights, theirs["weights"], atol=1e-7)
+    assert (mixture.nu or 0) == pytest.approx(theirs["nu"] or 0, rel=1e-5)
+
+
+def test_from_its_own_starts_the_protocol_gives_mixsmsns_ranking(batse):
+    """k-means has one answer here, but the clusters' order matters: these are mixsmsn's values
+    of 2N after `set.seed(1)` and `set.seed(4)`."""
+    found = {round(grbmix.fit(batse, "2N", protocol="paper", seed=s).loglik, 6) for s in range(12)}
+    assert found == {-2416.218553, -2415.723252}
+    grid = grbmix.compare(batse, components=[1, 2, 3], protocol="paper")
     assert grid.best.name == "3T" and grid.table.evidence["2T"] == "strong evidence against"
     np.testing.assert_allclose(grid["3T"].counts, [498, 380, 1076], atol=0.01 * 1954)
     assert "paper's protocol" in grid.verdict
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_in_the_protocol_a_weight_is_so_many_copies(batse, family):
+    weights = np.random.default_rng(0).integers(1, 4, len(batse))
+    copies = grbmix.load(np.repeat(batse.values, weights, axis=0))
+    weighted, centres = replace(batse, weights=weights.astype(float)), batse.values[:3]
+    traces = [from_centres(rows, f"3{family}", centres)[1] for rows in (weighted, copies)]
+    np.testing.assert_allclose(*traces, atol=1e-4, rtol=0)
 
 
 def test_protocols_are_not_ranked_together(batse, batse_grid):

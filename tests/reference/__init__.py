@@ -10,9 +10,9 @@ from scipy import special, stats
 import grbmix
 
 FAMILIES = ("N", "SN", "T", "ST")
-DENSITIES, OPTIMA, BATSE_FITS = (
+DENSITIES, OPTIMA, BATSE_FITS, MIXSMSN = (
     json.loads((Path(__file__).parent / f"{name}.json").read_text())
-    for name in ("densities", "optima", "batse_fits")
+    for name in ("densities", "optima", "batse_fits", "mixsmsn")
 )
 
 
