@@ -1,7 +1,7 @@
 """`fit`, `compare` and `build_model`: the maximum-likelihood entry points."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -19,7 +19,7 @@ from grbmix.models.checks import MAX_COMPONENTS, GrbmixError
 from grbmix.models.interrupts import whole_imports
 from grbmix.models.mixture import Mixture
 from grbmix.models.priors import Priors
-from grbmix.models.spec import Family, Model
+from grbmix.models.spec import SCALES, Family, Model
 from grbmix.models.variables import free_variables, inside
 
 if TYPE_CHECKING:
@@ -29,28 +29,59 @@ FAMILIES = ("N", "SN", "T", "ST")
 COMPONENTS = range(1, 6)
 
 
+def _each[T](given: T | Iterable[T]) -> list[Any]:
+    """One value, several, or a text of them between commas, as a list."""
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",")]
+    return list(given) if isinstance(given, Iterable) else [given]
+
+
 def choose_models(
     models: Iterable[str] | None,
     families: Iterable[str] = FAMILIES,
     components: Iterable[int] | int = COMPONENTS,
+    scales: Iterable[str] = "full",
+    own_nu: Iterable[bool] | bool = False,
 ) -> list[Model]:
-    """The named models, or else every family with every number of components."""
+    """The named models, or else every family with every number of components; and each of these
+    with each of `scales` and `own_nu`, unless its name has settled that."""
     if models is not None:
-        chosen = [
-            Model.parse(name) for name in (models.split(",") if isinstance(models, str) else models)
-        ]
+        named = [Model.parse(name) for name in _each(models)]
     else:
-        kinds = [
-            Family.parse(name)
-            for name in (families.split(",") if isinstance(families, str) else families)
-        ]
-        counts = components if isinstance(components, Iterable) else [components]
-        chosen = [Model(k, family) for k in counts for family in kinds]
+        kinds = [Family.parse(name) for name in _each(families)]
+        named = [Model(k, family) for k in _each(components) for family in kinds]
+    scales, tails = _each(scales), _each(own_nu)
+    if any(each not in (True, False) for each in tails):
+        raise GrbmixError(f"own_nu is True, False or [False, True], not {own_nu!r}")
+    chosen = [
+        replace(
+            model,
+            scales=form if model.scales == "full" else model.scales,
+            own_nu=model.own_nu or bool(own),
+        )
+        for model in named
+        for form in (SCALES if scales == ["all"] else scales)
+        for own in tails
+    ]
     if not chosen:
         raise GrbmixError(
-            "there are no models to fit: give at least one family and one number of components"
+            "there are no models to fit: give at least one family, number of components and kind "
+            "of scales"
         )
     return list(dict.fromkeys(chosen))
+
+
+def take_variants(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove `scales` and `own_nu` from `options`, for `choose_models`."""
+    return {name: options.pop(name) for name in ("scales", "own_nu") if name in options}
+
+
+def choose_model(name: str, options: dict[str, Any]) -> Model:
+    """The one model that a name and the variants in `options` describe."""
+    model, *others = choose_models([name], **take_variants(options))
+    if others:
+        raise GrbmixError("give one value of scales and of own_nu here: compare ranks several")
+    return model
 
 
 def _next_models(grid: Comparison, last: list[Model]) -> list[Model]:
@@ -58,9 +89,8 @@ def _next_models(grid: Comparison, last: list[Model]) -> list[Model]:
     most = last[-1].components
     if not grid.ranked or grid.best.distinct < most:
         return []
-    families = dict.fromkeys(model.family for model in last)
     counts = range(most + 1, min(most + max(5, most // 2), MAX_COMPONENTS) + 1)
-    return [Model(k, family) for k in counts for family in families]
+    return list(dict.fromkeys(replace(model, components=k) for k in counts for model in last))
 
 
 def compare(
@@ -69,6 +99,8 @@ def compare(
     components: Iterable[int] | int | None = None,
     *,
     models: Iterable[str] | None = None,
+    scales: Iterable[str] = "full",
+    own_nu: Iterable[bool] | bool = False,
     seed: int = 0,
     workers: int | None = None,
     progress: bool | None = None,
@@ -79,12 +111,14 @@ def compare(
     Without `components` or `models` the grid has 1 to 5 components, and grows while its largest
     number wins.
 
-    `bursts` is anything that `load` takes, with its options. Other `settings` are the
-    fields of `Settings`: `method`,
-    `protocol`, `errors`, `starts`, `max_iterations`, `max_shape` and `min_members`. The result
-    depends on `seed`, but not on the number of `workers`.
+    `scales` is any of "full", "tied", "diagonal" and "spherical", or "all". `own_nu=True` gives
+    each component its own ν, and `own_nu=[False, True]` ranks both kinds.
+
+    `bursts` is anything that `load` takes, with its options. Other `settings` are the fields of
+    `Settings`. The result depends on `seed`, but not on the number of `workers`.
     """
-    chosen = choose_models(models, families, COMPONENTS if components is None else components)
+    counts = COMPONENTS if components is None else components
+    chosen = choose_models(models, families, counts, scales, own_nu)
     may_grow = models is None and components is None
     sample = load_taking(bursts, settings)
     options = Settings(**settings)
@@ -102,7 +136,8 @@ def compare(
 
 def fit(bursts: Any, model: str, **options: Any) -> Fit:
     """Fit one model, such as "2ST". The options are those of `compare`."""
-    return compare(bursts, models=[model], **options)[model]
+    name = str(choose_model(model, options))
+    return compare(bursts, models=[name], **options)[name]
 
 
 def build_model(
@@ -124,6 +159,7 @@ def build_model(
         from grbmix.models.graph.pymc_model import Flat, mixture_model
 
     sample = load_taking(bursts, settings)
+    model = str(choose_model(model, settings))
     options = Settings(errors=errors, max_shape=max_shape, **settings)
     problem, (wanted,) = pose(sample, [Model.parse(model)], options)
     chosen: Priors | Flat

@@ -1,9 +1,9 @@
 """The resampling entry points.
 
 Each takes `workers` (threads; by default one a core), `client` (a Dask client or a scheduler's
-address, in place of threads), `out` (a folder in which a killed run can resume), and the fields
-of `Settings`. Replicates are fitted by EM alone, from fewer starts than `compare` uses unless
-`starts=None` is given.
+address, in place of threads), `out` (a folder in which a killed run can resume), `scales` and
+`own_nu` as in `compare`, and the fields of `Settings`. Replicates are fitted by EM alone, from
+fewer starts than `compare` uses unless `starts=None` is given.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
-from grbmix.api.maximum_likelihood import COMPONENTS, FAMILIES, choose_models, compare
+from grbmix.api.maximum_likelihood import (
+    COMPONENTS,
+    FAMILIES,
+    choose_model,
+    choose_models,
+    compare,
+    take_variants,
+)
 from grbmix.api.progress import showing
 from grbmix.catalogs.loading import load, load_taking
 from grbmix.inference.design import Design, specified
@@ -75,9 +82,8 @@ def bootstrap(
     **options: Any,
 ) -> Bootstrap:
     """Refit the models to rows drawn with replacement."""
-    return _refit(
-        bursts, choose_models(models, families, components), replicates, seed, True, options
-    )
+    chosen = choose_models(models, families, components, **take_variants(options))
+    return _refit(bursts, chosen, replicates, seed, True, options)
 
 
 def repeated_starts(
@@ -92,9 +98,8 @@ def repeated_starts(
 ) -> Bootstrap:
     """Refit the models to the same rows from new starts: by the paper's protocol, unless told."""
     options.setdefault("protocol", "paper")
-    return _refit(
-        bursts, choose_models(models, families, components), replicates, seed, False, options
-    )
+    chosen = choose_models(models, families, components, **take_variants(options))
+    return _refit(bursts, chosen, replicates, seed, False, options)
 
 
 def mock_study(
@@ -131,7 +136,7 @@ def mock_study(
     sample = sample if isinstance(errors, bool) else load(errors)
     if not sizes or (sample is not None and len(sample.columns) != mixture.dimensions):
         raise GrbmixError("give at least one size, and errors for each of the mixture's columns")
-    chosen = choose_models(models)
+    chosen = choose_models(models, **take_variants(options))
     easy = sizes[0] >= 1000 and not any(m.family.skewed or m.components > 3 for m in chosen)
     options["errors"] = errors is not False
     if isinstance(truth, Fit):
@@ -156,7 +161,7 @@ def lr_test(
     **options: Any,
 ) -> LikelihoodRatioTest:
     """Test `null` against `alternative`; if they are not nested, each against the other."""
-    models = Model.parse(null), Model.parse(alternative)
+    models = choose_model(null, dict(options)), choose_model(alternative, options)
     sample = load_taking(bursts, options)
     with _study(options, False, replicates, seed) as (settings, runner):
         return likelihood_ratio_test(sample, *models, settings, replicates, seed, runner)

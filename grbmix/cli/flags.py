@@ -34,7 +34,7 @@ def group(parser: argparse.ArgumentParser, title: str) -> Any:
         name = flag.removeprefix("--").replace("-", "_")
         if "choices" not in details and "action" not in details:
             details.setdefault("metavar", "N")
-        arguments.add_argument(flag, dest=f"keyword_{name}", **details)
+        arguments.add_argument(flag, dest=f"keyword_{details.pop('dest', name)}", **details)
 
     return add
 
@@ -61,6 +61,13 @@ def add_grid(parser: argparse.ArgumentParser) -> None:
         help="numbers of components (default: 1-5; compare adds more while the largest wins)",
     )
     add("--models", type=names, metavar="2ST,3T", help="just these, in place of a grid")
+    add(
+        "--either-nu",
+        dest="own_nu",
+        action="store_const",
+        const=(False, True),
+        help="rank a shared ν against one for each component",
+    )
 
 
 def add_running(parser: argparse.ArgumentParser, errors: bool = True) -> Any:
@@ -71,11 +78,22 @@ def add_running(parser: argparse.ArgumentParser, errors: bool = True) -> Any:
         add(
             "--errors", action="store_true", help="fit the population behind the measurement errors"
         )
+        add("--background", action="store_true", help="add a flat component for outliers")
+        add("--weights-on", type=names, metavar="A,B", help="columns that the weights depend on")
+        add("--locations-on", type=names, metavar="A,B", help="columns that locations depend on")
+        add("--effort", type=int, help="how hard the search tries (default: 24)")
     return add
 
 
 def add_fitting(parser: argparse.ArgumentParser) -> None:
     add = add_running(parser)
+    add(
+        "--scales",
+        type=names,
+        metavar="A,B",
+        help="of full, tied, diagonal and spherical, or all (default: full)",
+    )
+    add("--own-nu", action="store_true", help="give each component its own ν")
     add("--method", choices=("both", "em", "map"), help="EM checked by PyMC's MAP, or one alone")
     add("--protocol", choices=("maximum", "paper"), help="paper: one loosely stopped fit")
     add(

@@ -1,5 +1,6 @@
 """BIC against the number of components."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from grbmix.figures.style import GREY, INK, PALE, axes, legend, look, plain_numb
 from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.verdict import is_proper
 from grbmix.models.checks import GrbmixError
-from grbmix.models.spec import Family
+from grbmix.models.spec import Family, Model
 
 if TYPE_CHECKING:
     from grbmix.inference.resampling.bootstrap import Bootstrap
@@ -20,6 +21,17 @@ if TYPE_CHECKING:
 _LOOKS = dict(zip(Family, map(look, (0, 4, 2, 8)), strict=True))
 _TICKS = [0, 2, 6, 10, *(step * 10**power for power in range(1, 9) for step in (3, 10))]
 """The first few are the steps of the scale of evidence."""
+
+
+def _lines(grid: Comparison) -> dict[Model, Any]:
+    """A line for each kind of model. A family's variants keep its colour, and change marker."""
+    kinds = dict.fromkeys(replace(fit.model, components=1) for fit in grid.fits.values())
+    lines = {}
+    for family, style in _LOOKS.items():
+        for number, kind in enumerate(kind for kind in kinds if kind.family is family):
+            other = look(number + 8)._replace(color=style.color)
+            lines[kind] = other if number else style
+    return lines
 
 
 def _band(bands: "Bootstrap", names: list[str], zero: float) -> np.ndarray:
@@ -57,16 +69,14 @@ def plot_bic(grid: Comparison, bands: "Bootstrap | None" = None, *, ax: Axes | N
     zero = min(fit.bic for fit in grid.ranked or grid.fits.values())
     ax.set_yscale("symlog", linthresh=10, linscale=0.9)
     handles: list[Any] = []
-    for family, style in _LOOKS.items():
-        fits = [fit for fit in grid.fits.values() if fit.model.family is family]
-        if not fits:
-            continue
+    for kind, style in _lines(grid).items():
+        fits = [fit for fit in grid.fits.values() if replace(fit.model, components=1) == kind]
         fits.sort(key=lambda fit: fit.model.components)
         counts = np.array([fit.model.components for fit in fits])
         deltas = np.array([f.bic - zero for f in fits])
         ranked = [f.converged and (is_proper(f) or f is grid.best) for f in fits]
         line: dict[str, Any] = {**style._asdict(), "ms": 5, "linewidth": 1.4}
-        handles += ax.plot(counts, np.where(ranked, deltas, np.nan), label=family.name, **line)
+        handles += ax.plot(counts, np.where(ranked, deltas, np.nan), label=str(kind)[1:], **line)
         ax.plot(counts, np.where(ranked, np.nan, deltas), **line)[0].set(ls="", mfc="none")
         if bands is not None:
             ends = _band(bands, [fit.name for fit in fits], zero)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grbmix.inference.design import specified
 from grbmix.inference.results import records
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
@@ -150,9 +151,11 @@ class Comparison(Shown):
                 "note": "; ".join(fit.notes),
             }
         for name, reason in self.unfitted.items():
-            count = Model.parse(name).parameters(len(self.sample.columns))
+            model = Model.parse(name)
+            if like := next(iter(self.fits.values()), None):
+                model = specified(model, like.settings, like.design)
             rows[name] = {
-                "parameters": count,
+                "parameters": model.parameters(len(self.sample.columns)),
                 "contender": False,
                 "evidence": "not fitted",
                 "converged": False,

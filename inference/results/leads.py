@@ -16,13 +16,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from grbmix.inference.maximum.climb import SAME_MAXIMUM
 from grbmix.inference.results.fit import Fit
-from grbmix.models.spec import Family
 
 SIGMAS = 2
 """A lead of more than this many standard errors is clear."""
 _CHANCE = np.array([[1, 3], [2, 4]])
-"""g (first row) and v for one spare parameter. A shape's or ν's are those of χ². A spare
+"""g (first row) and v for one spare parameter. Those of a shape, a scale or ν are χ²'s. A spare
 component's are larger, as it goes wherever the noise suits it; they are rounded from fits of one
 normal component too many in two columns."""
 _NEGLIGIBLE = 2
@@ -41,7 +41,7 @@ class Lead:
 
     @property
     def is_clear(self) -> bool:
-        return self.delta > SIGMAS * self.error
+        return self.delta > max(SIGMAS * self.error, 2 * SAME_MAXIMUM)
 
     def __str__(self) -> str:
         return f"{self.delta:.1f} ± {self.error:.1f}"
@@ -56,14 +56,13 @@ def row_terms(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
 def _variance(spread: float, first: Fit, second: Fit) -> float:
     """Of ΔBIC, from `spread` = 4 n var(d)."""
     one, other = first.model, second.model
-    family = Family.of(
-        one.family.skewed and other.family.skewed, one.family.heavy and other.family.heavy
-    )
     k, d = min(one.components, other.components), first.mixture.dimensions
     cut = sum(replace(model, components=k).parameters(d) for model in (one, other))
-    of_family = cut - 2 * min(
-        replace(m, components=k, family=family).parameters(d) for m in (one, other)
+    shared = sum(
+        min(ours.size, theirs.size) * min(ours.copies(k), theirs.copies(k))
+        for ours, theirs in zip(one.blocks(d), other.blocks(d), strict=True)
     )
+    of_family = cut - 2 * shared
     of_components = first.n_parameters + second.n_parameters - cut
     g, v = _CHANCE @ [of_family, of_components]
     nested = one.contains(other) or other.contains(one)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.naming import OUTLIERS
-from grbmix.models.spec import Family
+from grbmix.models.spec import Family, Model
 
 if TYPE_CHECKING:
     from grbmix.inference.results.comparison import Comparison
@@ -25,6 +25,17 @@ _FAMILIES = {
     Family.SN: "skew-normal",
     Family.T: "Student-t",
     Family.ST: "skew-t",
+}
+_FORMS = {
+    "tied": "one scale matrix for all",
+    "diagonal": "diagonal scales",
+    "spherical": "spherical scales",
+}
+_QUESTIONS = {
+    "family": "which family fits best",
+    "scales": "which form the scales have",
+    "own_nu": "whether each component needs its own ν",
+    "background": "whether there is a background",
 }
 _MOST_QUOTED = 5
 
@@ -52,12 +63,32 @@ def _classes(count: int) -> str:
     return "one class" if count == 1 else f"{count} classes"
 
 
+def _unrepeated(fits: Iterable[Fit]) -> list[Fit]:
+    """Without those that are an earlier model under another name, as 1N-tied is 1N."""
+    first: dict[bytes, Fit] = {}
+    for fit in fits:
+        first.setdefault(fit.model.slots(fit.mixture.dimensions).tobytes(), fit)
+    return list(first.values())
+
+
+def _described(model: Model) -> str:
+    k = model.components
+    text = f"{k} {_FAMILIES[model.family]} component{'s' if k > 1 else ''}"
+    extras = {
+        _FORMS.get(model.scales): model.scales != "full",
+        "a ν each": model.own_nu,
+        "a flat background": model.background,
+    }
+    present = [words for words, applies in extras.items() if applies]
+    return f"{text} with {_listed(present)}" if present else text
+
+
 def _what_is_settled(grid: "Comparison") -> Iterator[str]:
     """A number of classes is ruled out only by a proper fit that has it and clearly trails."""
-    judged = [fit for fit in grid.ranked if is_proper(fit) or fit is grid.best]
+    judged = _unrepeated(fit for fit in grid.ranked if is_proper(fit) or fit is grid.best)
     if len(judged) < 2:
         return
-    close = [grid[name] for name in grid.contenders]
+    close = _unrepeated(grid[name] for name in grid.contenders)
     counts = sorted({count_classes(fit) for fit in close})
     fewer = [fit for fit in judged if count_classes(fit) < counts[0]]
     more = [fit for fit in judged if fit.model.components > counts[-1] and fit not in close]
@@ -84,8 +115,10 @@ def _what_is_settled(grid: "Comparison") -> Iterator[str]:
         questions.append(f"whether there are {_listed(counts, 'or')} classes")
     elif len({fit.model.components for fit in close}) > 1:
         questions.append("whether a few outliers need a component")
-    if len({fit.model.family for fit in close}) > 1:
-        questions.append("which family fits best")
+    for trait, question in _QUESTIONS.items():
+        asked = [fit.model for fit in close if trait != "own_nu" or fit.model.family.heavy]
+        if len({getattr(model, trait) for model in asked}) > 1:
+            questions.append(question)
     rivals = [f"{fit.name} (ΔBIC {grid.leads[fit.name]})" for fit in close[1 : _MOST_QUOTED + 1]]
     rivals += [fit.name for fit in close[_MOST_QUOTED + 1 :]]
     yield (
@@ -97,7 +130,7 @@ def _what_is_settled(grid: "Comparison") -> Iterator[str]:
 def _carrying_rows(grid: "Comparison") -> Iterator[str]:
     """Against the runner-up, and against the nearest with another number of classes."""
     best = grid.best
-    others = [fit for fit in grid.ranked[1:] if is_proper(fit)]
+    others = [fit for fit in _unrepeated(grid.ranked)[1:] if is_proper(fit)]
     unlike = [fit for fit in others if count_classes(fit) != count_classes(best)]
     for name in dict.fromkeys(fit.name for fit in others[:1] + unlike[:1]):
         lead = grid.leads[name]
@@ -106,13 +139,10 @@ def _carrying_rows(grid: "Comparison") -> Iterator[str]:
 
 
 def _about_the_best(grid: "Comparison") -> Iterator[str]:
-    best, *others = grid.ranked
+    best, *others = _unrepeated(grid.ranked)
     k = best.model.components
     yield f"Fitted{best.settings.label}, the" if best.settings.label else "The"
-    yield (
-        f"best model is {best.name} ({k} {_FAMILIES[best.model.family]} "
-        f"component{'s' if k > 1 else ''}), with BIC {best.bic:.2f}."
-    )
+    yield f"best model is {best.name} ({_described(best.model)}), with BIC {best.bic:.2f}."
     yield from _carrying_rows(grid)
     if grid.largest_wins and others:
         yield (
