@@ -1,6 +1,7 @@
 from .api.bayesian import posterior as posterior
 from .api.classifying import classify as classify
 from .api.classifying import load_classifier as load_classifier
+from .api.estimator import MixtureEstimator as MixtureEstimator
 from .api.export import write_table as write_table
 from .api.maximum_likelihood import build_model as build_model
 from .api.maximum_likelihood import compare as compare

@@ -107,6 +107,7 @@ def fit_models(
     seed: int,
     workers: int | None,
     progress: Progress = silent,
+    hints: Hints | None = None,
 ) -> tuple[dict[str, Fit], dict[str, str]]:
     """The fits by name, and the reason for each model that has none."""
     problem, models = pose(sample, models, settings)
@@ -114,7 +115,7 @@ def fit_models(
     models = [model for model in models if str(model) not in reasons]
     with Threads(workers) as threads:
         solved = solve(
-            problem, models, settings, [whole_number("seed", seed, 0)], threads, None, progress
+            problem, models, settings, [whole_number("seed", seed, 0)], threads, hints, progress
         )
         peaks = {model: solved[model].peaks[0] for model in models if solved[model].peaks}
         checked = {}
