@@ -129,7 +129,7 @@ class Mixture:
         except GrbmixError:  # Multiplied out, a needle-thin scale can round to a singular one.
             given["scales"] = given["scales"] * (1 + 1e-14 * np.eye(theta.shape[-1]))
             mixture = cls(**given)
-        mixture.__dict__["theta"] = theta
+        mixture.__dict__.update(theta=theta, name=str(model))
         return mixture
 
     @cached_property
@@ -156,7 +156,7 @@ class Mixture:
         ours, theirs = ([block.name for block in each.present(d)] for each in (self.model, model))
         return ours == theirs and self.theta.shape == model.slots(d).shape
 
-    @property
+    @cached_property
     def name(self) -> str:
         return str(self.model)
 

@@ -118,7 +118,9 @@ def mock_study(
     rows draw theirs from. With a bare mixture, pass that sample as `errors`.
     """
     sample = truth.sample if isinstance(truth, Fit) else None
-    mixture = truth.mixture if isinstance(truth, Fit) else truth
+    mixture = truth
+    if isinstance(truth, Fit):  # Under the fit's name, which also says what its scales are.
+        mixture = Mixture.from_theta(truth.mixture.theta, truth.model, truth.mixture.box)
     if not isinstance(mixture, Mixture):
         raise GrbmixError(f"mocks are drawn from a Mixture or a Fit, not a {type(truth).__name__}")
     if size is None and sample is None:

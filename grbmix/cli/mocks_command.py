@@ -1,6 +1,7 @@
 """Draw mock samples from a fitted model, fit the candidates, and count the winners."""
 
 import argparse
+from dataclasses import replace
 
 import grbmix
 from grbmix.cli import flags, output
@@ -26,10 +27,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    shared = "seed", "workers", "errors", "protocol", "max_shape", "min_members"
-    truth = grbmix.fit(load_source(args), args.truth, method="em", **flags.keywords(args, *shared))
-    family = truth.model.family.name
-    keywords = {"models": [f"2{family}", f"3{family}", truth.name], **flags.keywords(args)}
+    shared = (
+        *("seed", "workers", "errors", "protocol", "max_shape", "min_members", "effort"),
+        *("background", "weights_on", "locations_on"),
+    )
+    keywords = flags.keywords(args)
+    # One value of --scales describes the truth too; several describe only the candidates.
+    is_one = len(keywords.get("scales", ())) == 1 and keywords["scales"] != ["all"]
+    of_truth = flags.keywords(args, *shared, "own_nu", *["scales"] * is_one)
+    truth = grbmix.fit(load_source(args), args.truth, method="em", **of_truth)
+    rivals = [str(replace(truth.model, components=k)) for k in (2, 3)]
+    keywords.setdefault("models", [*rivals, truth.name])
     study = grbmix.mock_study(truth, out=args.out, **keywords)
     summary = {"truth": truth.name, "verdict": study.verdict, "models": output.rows(study.table)}
     output.emit(args, [truth.sample, study], lambda: output.about(truth.sample) | summary)

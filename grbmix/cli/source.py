@@ -83,4 +83,8 @@ def source_options(args: argparse.Namespace) -> dict[str, Any]:
 def load_source(args: argparse.Namespace) -> "Sample":
     from grbmix.catalogs.loading import load
 
-    return load(args.source, **source_options(args))
+    options = source_options(args)
+    given = [getattr(args, f"keyword_{name}", []) for name in ("weights_on", "locations_on")]
+    if used := [*options.get("covariates", []), *given[0], *given[1]]:
+        options["covariates"] = list(dict.fromkeys(used))
+    return load(args.source, **options)

@@ -36,6 +36,16 @@ def random_mixture(family, k=2, d=2, seed=0, nu=5.0, gap=4.0):
     )
 
 
+def covariate_rows(n=1000, d=1):
+    """Two classes whose shares and centres depend on z. The last column is z."""
+    rng = np.random.default_rng([n, d])
+    z = rng.standard_normal(n)
+    second = (rng.random(n) < special.expit(0.5 + 1.2 * z))[:, None]
+    centres = np.where(second, 3 - 0.4 * z[:, None], 0.7 * z[:, None])
+    values = centres + np.where(second, 0.6, 1.0) * rng.standard_normal((n, d))
+    return np.column_stack([values, z])
+
+
 def with_errors(values, errors):
     """A sample of plain columns a, b, ... with these errors."""
     errors, columns = np.broadcast_to(errors, values.shape), {}
