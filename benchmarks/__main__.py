@@ -12,6 +12,8 @@ PARTS = (
     "errors",
     "features",
     "peers",
+    "covariates",
+    "gaps",
     "processors",
     "calibration",
     "contenders",

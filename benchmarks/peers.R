@@ -40,6 +40,19 @@ tasks <- list(
     run <- function(most) clock(mclustBootstrapLRT(y, "VVV", count, maxG = most, verbose = FALSE))
     c((run(2) - run(1)) / count, NA) # It always tests 1 against 2 first.
   },
+  # The first d columns are fitted, and the rest move their means and the weights.
+  flexmix = function(k, d) {
+    table <- as.data.frame(y)
+    fitted <- seq_len(as.integer(d))
+    terms <- names(table)[-fitted]
+    run <- function() {
+      set.seed(1)
+      models <- lapply(names(table)[fitted], function(name) FLXMRglm(reformulate(terms, name)))
+      flexmix(~1, table, as.integer(k), model = models, concomitant = FLXPmultinom(reformulate(terms)))
+    }
+    fit <- run() # The first call also loads its methods.
+    c(clock(run()), fit@logLik)
+  },
   # The paper's settings, summed over the named models.
   mixsmsn = function(...) {
     families <- c(N = "Normal", T = "t", SN = "Skew.normal", ST = "Skew.t")

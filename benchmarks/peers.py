@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -42,8 +43,8 @@ def _peers(name: str, rows: np.ndarray) -> Iterator[tuple[str, float, float]]:
         yield "mixsmsn", *in_r("mixsmsn", "mixsmsn", rows, name, limit=LIMIT)
 
 
-def _our_time(name: str, rows: np.ndarray, target: float) -> float:
-    fit = partial(grbmix.fit, rows, name, method="em")
+def our_time(name: str, rows: Any, target: float, **options: Any) -> float:
+    fit = partial(grbmix.fit, rows, name, method="em", **options)
     tries = (timed(partial(fit, starts=starts), 5) for starts in (1, 2, 4, 8, 16, 32, None))
     return next((taken for taken, found in tries if found.loglik > target - 0.01), np.nan)
 
@@ -85,13 +86,13 @@ def main() -> None:
             if np.isnan(theirs):
                 row(*lead, peer, "none", "–", "–", "–")
             else:
-                ours = _our_time(name, rows, loglik)
+                ours = our_time(name, rows, loglik)
                 behind = f"{loglik - default.loglik:.2f}"
                 row(*lead, peer, seconds(theirs), behind, seconds(ours), f"{theirs / ours:.1f}×")
             lead = "", ""
     header("To the best maximum", "grbmix", "scikit-learn", "Ratio")
     for title, *task in maxima:
-        ours, theirs = _our_time(*task), _scikit_learns_time(*task)
+        ours, theirs = our_time(*task), _scikit_learns_time(*task)
         if np.isnan(theirs):
             row(title, seconds(ours), f"not in {LIMIT} s", f"over {LIMIT / ours:.0f}×")
         else:

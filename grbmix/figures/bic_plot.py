@@ -18,7 +18,7 @@ from grbmix.models.spec import Family, Model
 if TYPE_CHECKING:
     from grbmix.inference.resampling.bootstrap import Bootstrap
 
-_LOOKS = dict(zip(Family, map(look, (0, 4, 2, 8)), strict=True))
+_LOOKS = dict(zip(Family, (0, 4, 2, 8), strict=True))
 _TICKS = [0, 2, 6, 10, *(step * 10**power for power in range(1, 9) for step in (3, 10))]
 """The first few are the steps of the scale of evidence."""
 
@@ -27,10 +27,9 @@ def _lines(grid: Comparison) -> dict[Model, Any]:
     """A line for each kind of model. A family's variants keep its colour, and change marker."""
     kinds = dict.fromkeys(replace(fit.model, components=1) for fit in grid.fits.values())
     lines = {}
-    for family, style in _LOOKS.items():
+    for family, first in _LOOKS.items():
         for number, kind in enumerate(kind for kind in kinds if kind.family is family):
-            other = look(number + 8)._replace(color=style.color)
-            lines[kind] = other if number else style
+            lines[kind] = look(first + number)._replace(color=look(first).color)
     return lines
 
 
@@ -43,7 +42,7 @@ def _band(bands: "Bootstrap", names: list[str], zero: float) -> np.ndarray:
 def _mark_uncertainty(ax: Axes, grid: Comparison) -> list[Line2D]:
     """Draw the error bars and the contenders' rings, and return their keys."""
     for fit in filter(is_proper, grid.ranked[1:]):
-        lead, colour = grid.leads[fit.name], _LOOKS[fit.model.family].color
+        lead, colour = grid.leads[fit.name], look(_LOOKS[fit.model.family]).color
         bar = {"fmt": "none", "ecolor": colour, "elinewidth": 0.8, "capsize": 2, "alpha": 0.6}
         ax.errorbar(fit.model.components, lead.delta, lead.error, **bar)  # type: ignore[arg-type]
     places = [(grid[name].model.components, grid.leads[name].delta) for name in grid.contenders]

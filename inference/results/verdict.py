@@ -121,8 +121,10 @@ def _what_is_settled(grid: "Comparison") -> Iterator[str]:
             questions.append(question)
     rivals = [f"{fit.name} (ΔBIC {grid.leads[fit.name]})" for fit in close[1 : _MOST_QUOTED + 1]]
     rivals += [fit.name for fit in close[_MOST_QUOTED + 1 :]]
+    if len(questions) > 1:
+        questions[-1] = f"and {questions[-1]}"
     yield (
-        f"Not settled: {', and '.join(questions)}. The data cannot tell {grid.best.name} from "
+        f"Not settled: {', '.join(questions)}. The data cannot tell {grid.best.name} from "
         f"{_listed(rivals, 'or')}."
     )
 

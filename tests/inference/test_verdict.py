@@ -96,7 +96,7 @@ def test_a_model_without_a_proper_fit_is_not_rejected():
     assert grid["3N"].distinct == 2 and grid.table.evidence["3N"] == "no proper fit"
     assert grid.contenders == ["2N"] and "no need for more" not in grid.verdict
     assert "No proper fit" in grid.verdict
-    assert "set aside for 3N" in grid.verdict and "under 45 members" in grid.verdict
+    assert "set aside for 3N" in grid.verdict and "than min_members" in grid.verdict
 
 
 def test_an_unranked_model_settles_nothing():
