@@ -13,6 +13,7 @@ from grbmix.api.progress import showing
 from grbmix.inference.maximum.ridge import ridge_em, score_rows
 from grbmix.inference.maximum.solve import fit_models
 from grbmix.inference.problem import prepare
+from grbmix.inference.results.verdict import is_proper
 from grbmix.inference.sample import Sample
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import GrbmixError, whole_number
@@ -174,15 +175,15 @@ class MixtureEstimator(BaseEstimator):
             fits, reasons = fit_models(sample, [model], settings, seed, workers, report, hints)
         if not (fit := fits.get(str(model))):
             return None, reasons[str(model)]
-        reason = f"over {fit.distinct} components collapse" * (fit.distinct < model.components)
+        reason = "" if is_proper(fit) else f"only {fit.distinct} component(s) do not collapse"
         return _Found(fit.mixture, fit.trace, fit.converged), reason
 
-    def _with_ridge(self, sample: Sample, model: Model, start: Mixture | None, seed: int) -> _Found:
+    def _with_ridge(self, sample: Sample, model: Model, start: Mixture | None) -> _Found:
         """`GaussianMixture`'s own procedure. Every family holds its normal components."""
         rows, k = sample.values, model.components
         if start is None:
             filled = np.where(np.isnan(rows), np.nanmean(rows, axis=0), rows)
-            clusters = KMeans(k, n_init=self.n_init, random_state=seed)
+            clusters = KMeans(k, n_init=self.n_init, random_state=self.random_state)
             labels = clusters.fit_predict(filled, sample_weight=sample.weights)
         else:
             labels = score_rows(start, rows)[1].argmax(axis=1)
@@ -208,7 +209,7 @@ class MixtureEstimator(BaseEstimator):
         if found is None and not self.reg_covar:
             raise GrbmixError(f"{model} has no proper maximum ({reason}): set reg_covar above 0")
         if reason and self.reg_covar:
-            ridged = self._with_ridge(sample, model, start, seed)
+            ridged = self._with_ridge(sample, model, start)
             if found is None or ridged.trace[-1] > found.trace[-1]:
                 found, reason = ridged, f"{reason}, so this is a normal fit that uses reg_covar"
         if reason:

@@ -29,7 +29,7 @@ FAMILIES = ("N", "SN", "T", "ST")
 COMPONENTS = range(1, 6)
 
 
-def _each[T](given: T | Iterable[T]) -> list[Any]:
+def _each(given: object) -> list[Any]:
     """One value, several, or a text of them between commas, as a list."""
     if isinstance(given, str):
         return [part.strip() for part in given.split(",")]

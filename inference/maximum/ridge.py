@@ -7,6 +7,7 @@ grbmix refuses them; an estimator in a pipeline must answer, as scikit-learn's d
 import numpy as np
 
 from grbmix.inference.problem import Problem
+from grbmix.models.checks import GrbmixError
 from grbmix.models.mixture import Mixture
 from grbmix.models.observations import Observations
 from grbmix.models.parameters import Units
@@ -50,7 +51,10 @@ def _m_step(
         scales *= eye
     elif form == "spherical":
         scales = np.einsum("kii->k", scales)[:, None, None] * eye / len(eye)
-    return Mixture(members / members.sum(), means, scales + ridge * eye)
+    try:
+        return Mixture(members / members.sum(), means, scales + ridge * eye)
+    except GrbmixError as error:
+        raise GrbmixError(f"{error}: raise reg_covar, or rescale the columns") from None
 
 
 def ridge_em(
