@@ -13,6 +13,7 @@ from benchmarks.simulated import random_mixture
 from benchmarks.timing import header, python, ratio, ratio_header, row, seconds, timed
 from grbmix.inference.bayes.diagnostics import Diagnostics
 from grbmix.inference.bayes.nuts import Run, sample_chains
+from grbmix.inference.bayes.standard_target import StandardTarget
 from grbmix.inference.problem import prepare
 from grbmix.inference.results.parameter_table import parameter_values
 from grbmix.inference.threads import cores, silent
@@ -22,16 +23,15 @@ from grbmix.models.parameters import CENTRE
 def _ours(fit: grbmix.Fit) -> float:
     """Seconds for each effective draw of the worst parameter: the median of five seeds."""
     problem, costs = prepare(fit.sample), []
-    start = problem.units.standardise(fit.mixture.theta)
+    target = StandardTarget(problem, fit.model, grbmix.Priors())
+    start = target.near(problem.units.standardise(fit.mixture.theta), 100, np.random.default_rng(0))
     run = Run(1000, 1000, 4, 0.8, cores())
     for seed in range(6):
         time, found = timed(
-            lambda seed=seed: sample_chains(
-                problem, fit.model, grbmix.Priors(), start, run, seed, silent
-            ),
+            lambda seed=seed: sample_chains(target, start, run, seed, silent),
             1,
         )
-        values = parameter_values(found["theta"], fit.model)
+        values = parameter_values(target.thetas(found["vector"]), fit.model)
         costs.append(time / Diagnostics.of(values, found["diverging"]).ess_bulk)
     return float(np.median(costs[1:]))
 

@@ -1,3 +1,4 @@
+from .api.bayes_factors import evidence as evidence
 from .api.bayesian import posterior as posterior
 from .api.classifying import classify as classify
 from .api.classifying import load_classifier as load_classifier
@@ -15,6 +16,7 @@ from .api.studies import mock_study as mock_study
 from .api.studies import repeated_starts as repeated_starts
 from .catalogs.loading import load as load
 from .figures.bic_plot import plot_bic as plot_bic
+from .figures.evidence_plot import plot_evidence as plot_evidence
 from .figures.flow_plot import plot_flow as plot_flow
 from .figures.membership_plot import plot_memberships as plot_memberships
 from .figures.mixture_plot import plot_mixture as plot_mixture
@@ -25,6 +27,8 @@ from .figures.study_plots import plot_lr_test as plot_lr_test
 from .figures.study_plots import plot_mocks as plot_mocks
 from .figures.trace_plot import plot_trace as plot_trace
 from .inference.bayes.chains import UntrustedPosteriorWarning as UntrustedPosteriorWarning
+from .inference.bayes.evidence import Evidence as Evidence
+from .inference.bayes.evidence import UnsettledEvidenceWarning as UnsettledEvidenceWarning
 from .inference.bayes.posterior import Posterior as Posterior
 from .inference.bayes.posterior import load_posterior as load_posterior
 from .inference.bayes.ranking import PosteriorComparison as PosteriorComparison

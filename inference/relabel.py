@@ -16,7 +16,7 @@ _DRAWS_AT_ONCE = 512
 _MOST_ROUNDS = 10
 
 
-def _best_orders(gains: np.ndarray) -> np.ndarray:
+def best_orders(gains: np.ndarray) -> np.ndarray:
     """For each (K, K) matrix, the column that each row takes to maximise the total."""
     orders = gains.argmax(axis=2)
     clashing = (np.sort(orders) != np.arange(gains.shape[1])).any(axis=1)
@@ -43,7 +43,7 @@ def relabel(thetas: np.ndarray, pivot: np.ndarray, problem: Problem) -> np.ndarr
         for first in range(0, len(thetas), _DRAWS_AT_ONCE):
             part = thetas[first : first + _DRAWS_AT_ONCE]
             memberships = each_draw(points, part)[1]
-            orders = _best_orders(log_average @ memberships.mT)
+            orders = best_orders(log_average @ memberships.mT)
             changed |= bool((orders != np.arange(len(pivot))).any())
             total += memberships[np.arange(len(part))[:, None], orders].sum(axis=0)
             parts.append(permute(part, orders))

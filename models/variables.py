@@ -29,9 +29,9 @@ def _factor_patterns(block: Block) -> tuple[np.ndarray, np.ndarray]:
     return widths, np.tril(block.pattern >= 0, -1)
 
 
-def shapes(model: Model, d: int, k: Any = None) -> dict[str, tuple]:
-    """The free variables in the sampler's order. `k` may stand for the number of components."""
-    k = model.components if k is None else k
+def shapes(model: Model, d: int) -> dict[str, tuple]:
+    """The free variables in the sampler's order."""
+    k = model.components
     found: dict[str, tuple] = {}
     for block in model.present(d):
         copies = k if block.scope is Scope.EACH else 1
@@ -74,6 +74,35 @@ def assemble(values: dict[str, Any], model: Model, aspect: Any, d: int, xp: Any)
     return Parts(**parts)
 
 
+def links(numbers: dict[str, np.ndarray], model: Model, aspect: np.ndarray) -> np.ndarray:
+    """`assemble` as a table. Each entry of `theta` is a gain times two values, which are given by
+    their `numbers`: (K, rows, d, 3). The number after the last stands for 1.
+
+    The values are the variables' entries, but for log weights, widths and η = 1/ν.
+    """
+    d, one = len(aspect), sum(each.size for each in numbers.values())
+    table = np.zeros((3, *model.slots(d).shape))
+    table[1:] = one
+    gains, firsts, seconds = map(unpack, table)
+    for block in model.present(d):
+        gain, first, free = (
+            getattr(gains, block.part),
+            getattr(firsts, block.part),
+            block.pattern >= 0,
+        )
+        gain[:] = free
+        if block.name in _PLAIN:
+            first[:, free] = numbers[_PLAIN[block.name]]
+        elif block.name == "scales":
+            widths, tilts = _factor_patterns(block)
+            gain *= aspect[:, None] if block.size < d else 1
+            first[:] = numbers["log_widths"][:, widths, None]
+            seconds.factors[:, tilts] = numbers.get("tilts", one)
+        else:
+            first[:] = numbers[block.name]
+    return np.moveaxis(table, 0, -1)
+
+
 def free_variables(theta: np.ndarray, model: Model, aspect: np.ndarray) -> dict[str, np.ndarray]:
     """The inverse of `assemble`, for one `theta`."""
     parts, d = unpack(theta), theta.shape[-1]
@@ -108,11 +137,11 @@ def inside(theta: np.ndarray, model: Model, blur: np.ndarray) -> np.ndarray:
     return start
 
 
-def split(vector: Any, model: Model, d: int, k: Any = None) -> dict[str, Any]:
+def split(vector: Any, model: Model, d: int) -> dict[str, Any]:
     """The unconstrained variables in the sampler's vector, by PyMC's names for them."""
     values, first = {}, 0
-    batch = vector.shape[:-1] if vector.ndim > 1 else ()
-    for name, shape in shapes(model, d, k).items():
+    batch = vector.shape[:-1]
+    for name, shape in shapes(model, d).items():
         shape = (shape[0] - 1,) if name == "weights" else shape
         entries = vector[..., first : first + prod(shape)]
         values[name + TRANSFORMS.get(name, "")] = entries.reshape((*batch, *shape))

@@ -16,6 +16,7 @@ COMMANDS = (
     "compare",
     "fit",
     "posterior",
+    "evidence",
     "classify",
     "bootstrap",
     "mocks",

@@ -16,6 +16,7 @@ from grbmix.models.checks import GrbmixError
 from grbmix.report import model_sections as models
 from grbmix.report import paper_sections as paper
 from grbmix.report import study_sections as studies
+from grbmix.report.evidence_section import of_evidence
 from grbmix.report.section import Section
 
 # By the class's name, so that a report of fits does not import what posteriors need.
@@ -25,6 +26,7 @@ _SECTIONS: dict[str, Callable[[Any], list[Section]]] = {
     "Sensitivity": models.of_sensitivity,
     "Posterior": models.of_posterior,
     "PosteriorComparison": models.of_posteriors,
+    "Evidence": of_evidence,
     "MembershipFlow": models.of_flow,
     "Classification": models.of_classification,
     "Replicates": studies.of_replicates,

@@ -10,6 +10,7 @@ from grbmix.inference.bayes.diagnostics import LEAST_ESS, MOST_DIVERGENT, Diagno
 from grbmix.inference.bayes.idata import build_idata
 from grbmix.inference.bayes.nuts import Run, sample_chains
 from grbmix.inference.bayes.posterior import Posterior
+from grbmix.inference.bayes.standard_target import StandardTarget
 from grbmix.inference.relabel import relabel
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.naming import class_names
@@ -18,7 +19,6 @@ from grbmix.inference.threads import Progress
 from grbmix.models.mixture import Mixture
 from grbmix.models.parameters import CENTRE, WEIGHT, mean_of_first, permute
 from grbmix.models.priors import Priors
-from grbmix.models.variables import inside
 
 DRAWS = 1000
 MOST_THINNING = 16
@@ -46,17 +46,14 @@ def sample_posterior(
     problem, model = fit.problem, fit.model
     pivot = problem.units.standardise(fit.mixture.theta)
     rng = np.random.default_rng(seed)
-    origins = [
-        inside(problem.units.standardise(start.theta), model, problem.census.blur)
-        for start in starts
-    ]
+    target = StandardTarget(problem, model, priors)
+    progress(f"preparing {model} for the sampler", 0, 0)
+    origins = [target.near(problem.units.standardise(each.theta), 1024, rng) for each in starts]
     shares = [len(part) for part in np.array_split(range(run.chains), len(origins))]
     while True:
         groups = [
             sample_chains(
-                problem,
-                model,
-                priors,
+                target,
                 origin,
                 replace(run, chains=share),
                 int(rng.integers(2**31)),
@@ -66,7 +63,7 @@ def sample_posterior(
             if share
         ]
         statistics = {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
-        drawn = statistics.pop("theta")
+        drawn = target.thetas(statistics.pop("vector"))
         thetas = relabel(drawn.reshape(-1, *pivot.shape), pivot, problem)
         order = np.median(mean_of_first(thetas), axis=0).argsort()
         thetas = problem.units.restore(permute(thetas, order[None])).reshape(drawn.shape)

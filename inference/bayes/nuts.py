@@ -1,4 +1,4 @@
-"""NUTS on the PyMC model, through nutpie, with the kernel for its likelihood."""
+"""NUTS on a target, through nutpie."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,14 +7,9 @@ import numpy as np
 import nutpie
 import pyarrow
 
-from grbmix.inference.bayes.nutpie_internals import arrow_batches
-from grbmix.inference.bayes.target import for_nutpie
-from grbmix.inference.problem import Problem
+from grbmix.inference.bayes.nutpie_internals import arrow_batches, from_callbacks
+from grbmix.inference.bayes.target import Target, nutpie_callbacks
 from grbmix.inference.threads import Progress
-from grbmix.models.parameters import unpack
-from grbmix.models.priors import Priors
-from grbmix.models.spec import Model
-from grbmix.models.variables import from_vector, to_vector
 
 _STATISTICS = {
     "diverging": "diverging",
@@ -54,28 +49,15 @@ def _column(batch: Any, name: str, run: Run) -> np.ndarray:
 
 
 def sample_chains(
-    problem: Problem,
-    model: Model,
-    priors: Priors,
-    start: np.ndarray,
-    run: Run,
-    seed: int,
-    progress: Progress,
+    target: Target, start: np.ndarray, run: Run, seed: int, progress: Progress
 ) -> dict[str, np.ndarray]:
-    """Chains begun around `start`: standardised "theta" and statistics, by chain and draw."""
-    progress(f"preparing {model} for the sampler", 0, 0)
-    centre = to_vector(start, model, problem.units.aspect)
-    # Chains begin a few standard errors apart; centres move in units of their component's width.
-    spread = np.ones_like(centre) * min(0.2, 4 / np.sqrt(problem.observed.total))
-    k, d = model.components, start.shape[-1]
-    spread[k - 1 : k - 1 + k * d] *= np.einsum("kii->ki", unpack(start).factors).ravel()
-    compiled = for_nutpie(
-        problem.points,
-        model,
-        priors,
-        problem.units.aspect,
-        len(centre),
-        lambda seed: np.random.default_rng(seed).normal(centre, spread),
+    """Chains begun at some of the vectors `start`: "vector" and statistics, by chain and draw."""
+    model, size = target.model, target.labels.size
+    compiled = from_callbacks(
+        *nutpie_callbacks(),
+        target.data,
+        size,
+        lambda seed: np.random.default_rng(seed).choice(start),
     )
     total = run.chains * (run.tune + run.draws * run.thin)
     sampler = nutpie.sample(
@@ -86,7 +68,7 @@ def sample_chains(
         cores=run.workers,
         seed=seed,
         target_accept=run.target_accept,
-        adaptation="low_rank" if len(centre) <= _MOST_LOW_RANK else "diag",
+        adaptation="low_rank" if size <= _MOST_LOW_RANK else "diag",
         progress_bar=False,
         progress_callback=lambda each: progress(
             f"sampling {model}", sum(c.finished_draws for c in each), total
@@ -104,4 +86,4 @@ def sample_chains(
         ours: np.array([_column(c, name, run)[:, 0] for c in statistics])
         for name, ours in _STATISTICS.items()
     }
-    return {"theta": from_vector(vectors, model, problem.units.aspect), **kept}
+    return {"vector": vectors, **kept}

@@ -1,95 +1,130 @@
-"""The log posterior as the C callbacks that nutpie samples.
+"""`Target`: a posterior as one C function of an unconstrained vector, whoever wrote the model.
 
-`nutpie.compile_pymc_model` would make them afresh on every call, in several seconds. These serve
-a whole family and are kept on disk, so the graph is built only when they are first compiled.
+The samplers call that function by its address, so each of them is compiled once for all models.
 """
 
-import re
 from collections.abc import Callable
-from dataclasses import astuple, replace
 from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.extending import overload
+from numba.extending import intrinsic
 
-from grbmix.inference.bayes.nutpie_internals import BAD_POINT, from_callbacks
-from grbmix.models.kernel.compiling import callback
-from grbmix.models.kernel.points import Points, aligned_zeros
-from grbmix.models.kernel.symbol import FLOATS, flattened, kernel_symbol
-from grbmix.models.priors import Priors
+from grbmix.inference.bayes.labels import Labels
+from grbmix.inference.problem import Problem
+from grbmix.models.kernel.compiling import callback, compiled
+from grbmix.models.kernel.points import aligned_zeros
+from grbmix.models.kernel.symbol import FLOATS
 from grbmix.models.spec import Model
 from grbmix.models.storage import source_digest
 
-_SOURCES = source_digest("models/*.py", "models/graph/*.py", "inference/bayes/target*.py")
-_HEADER = 128
-"""The callback's data: this many numbers (K, the priors, the aspect, and last the length of what
-follows), and then the points."""
+DENSITY = types.void(types.int64, types.float64, *[FLOATS] * 3)
+"""The vector's length p, a power β, the vector, the result, and the data. The result has p + 2
+numbers: the gradient of ln prior + β ln L, then ln prior and ln L."""
+ADDRESS, START = 0, 8
+"""The data begin with the function's address. What the function reads begins at `START`."""
 
 
-_KINDS: dict[str, tuple[Model, int]] = {}
-"""Models and their numbers of columns, by the names under which their callbacks are kept."""
+class Target:
+    """The likelihood is that of the standardised rows; the prior has its transforms' Jacobians.
+
+    A target may travel to another machine. It compiles and lays out its rows where it is used.
+    """
+
+    problem: Problem
+    model: Model
+    labels: Labels
+
+    @property
+    def data(self) -> np.ndarray:
+        """What `with_function` gives."""
+        raise NotImplementedError
+
+    def draw_prior(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        raise NotImplementedError
+
+    def thetas(self, vectors: np.ndarray) -> np.ndarray:
+        """Standardised parameters of (S, p) vectors."""
+        raise NotImplementedError
+
+    def near(self, theta: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Vectors a few standard errors from standardised `theta`."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """What differs between two targets of the same rows."""
+        raise NotImplementedError
+
+    def evaluate(self, vectors: np.ndarray, power: float = 1.0) -> np.ndarray:
+        """(S, p + 2) results of `DENSITY`. Where one is not finite, both densities are −∞."""
+        results = np.empty((len(vectors), vectors.shape[1] + 2))
+        _evaluate(self.data, power, np.ascontiguousarray(vectors), results)
+        return results
+
+    def log_density(self, vectors: np.ndarray) -> np.ndarray:
+        return self.evaluate(vectors)[:, -2:].sum(axis=1)
 
 
-def _graph(kind: str, arguments: tuple) -> tuple:
-    raise TypeError("only compiled code can call this")
+def with_function(function: Any, numbers: np.ndarray) -> np.ndarray:
+    """The data of a `DENSITY` function, which the caller must keep alive."""
+    data = aligned_zeros(START + len(numbers))
+    data[ADDRESS], data[START:] = function.address, numbers
+    return data
 
 
-@overload(_graph, prefer_literal=True, strict=False)
-def _build_graph(kind: Any, arguments: Any) -> Callable:
-    from grbmix.inference.bayes.target_graph import log_posterior
+@intrinsic
+def _call(context: Any, address: Any, size: Any, power: Any, vector: Any, out: Any, data: Any):  # type: ignore[no-untyped-def]
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values[1:]])
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
+        return context.get_dummy_value()
 
-    function = log_posterior(*_KINDS[kind.literal_value])
-    return lambda kind, arguments: function(*arguments)
+    return types.void(types.int64, *DENSITY.args), lower
+
+
+@compiled
+def _evaluate(data: np.ndarray, power: float, vectors: np.ndarray, results: np.ndarray) -> None:
+    size = vectors.shape[1]
+    for i in range(len(vectors)):
+        result, check = results[i], 0.0
+        for j in range(size):
+            check += vectors[i, j]
+        result[size] = np.nan
+        if np.isfinite(check):
+            _call(int(data[ADDRESS]), size, power, vectors[i].ctypes, result.ctypes, data.ctypes)
+        for j in range(size + 2):
+            check += result[j]
+        if not np.isfinite(check):
+            for j in range(size + 2):
+                result[j] = 0.0 if j < size else -np.inf
 
 
 @cache
-def _density(model: Model, d: int) -> Any:
-    slopes = "".join(str(int(free)) for free in model.on_weights + model.on_locations)
-    libraries = "_".join(map(version, ["pymc", "pytensor", "nutpie"]))
-    kind = re.sub(r"\W", "_", f"{model}_{slopes}_{d}_{libraries}_{_SOURCES}")
-    _KINDS[kind] = model, d
+def nutpie_callbacks() -> tuple[Callable, Callable]:
+    """The log density, and the function that records a draw, as nutpie calls them."""
+
+    from grbmix.inference.bayes.nutpie_internals import BAD_POINT
 
     def density(size: int, vector: Any, gradient: Any, logp: Any, data: Any) -> int:
-        numbers = numba.carray(data, _HEADER)
-        points = numba.carray(data, _HEADER + int(numbers[-1]))[_HEADER:]
-        value, slopes = _graph(kind, (numba.carray(vector, size), numbers, points))
-        check = logp[0] = value.item()
+        result = np.empty(size + 2)
+        result[size] = np.nan
+        _call(int(data[ADDRESS]), size, 1.0, vector, result.ctypes, data)
+        check = logp[0] = result[size] + result[size + 1]
         for i in range(size):
-            gradient[i] = slopes[i]
-            check += slopes[i]
+            gradient[i] = result[i]
+            check += result[i]
         return 0 if np.isfinite(check) else BAD_POINT
 
-    kernel_symbol()
-    return callback(f"posterior_{kind}", types.int64(types.int64, *[FLOATS] * 4), density)
-
-
-@cache
-def _recorder() -> Any:
     def record(size: int, _: int, vector: Any, draw: Any, data: Any) -> int:
         for i in range(size):
             draw[i] = vector[i]
         return 0
 
-    return callback(
-        f"record_{_SOURCES}", types.int64(types.int64, types.int64, *[FLOATS] * 3), record
+    version, whole = source_digest("inference/bayes/target.py"), numba.int64
+    return (
+        callback(f"density_{version}", whole(whole, *[FLOATS] * 4), density),
+        callback(f"record_{version}", whole(whole, whole, *[FLOATS] * 3), record),
     )
-
-
-def for_nutpie(
-    points: Points,
-    model: Model,
-    priors: Priors,
-    aspect: np.ndarray,
-    size: int,
-    initial: Callable[[Any], np.ndarray],
-) -> Any:
-    """The posterior of standardised rows. Its draws are the vectors of `models.variables`."""
-    numbers, rows = [model.components, *astuple(priors), *aspect], flattened(points)
-    data = aligned_zeros(_HEADER + len(rows))
-    data[: len(numbers)], data[_HEADER - 1], data[_HEADER:] = numbers, len(rows), rows
-    density = _density(replace(model, components=2), len(aspect))
-    return from_callbacks(density, _recorder(), data, size, initial)

@@ -7,17 +7,29 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from grbmix.inference.resampling.checkpoint import Checkpoint
-from grbmix.inference.resampling.jobs import Job
 from grbmix.inference.threads import Progress, Threads, silent
 from grbmix.models.checks import GrbmixError, whole_number
 
 MAX_REPLICATES = 10_000_000
 _CHUNK_SECONDS = 0.3
+
+
+class Job(Protocol):
+    """Numbered pieces of work, each of which gives a row of numbers. It may be sent to Dask."""
+
+    @property
+    def width(self) -> int: ...
+
+    def identity(self) -> dict:
+        """What a checkpoint must share with this job."""
+
+    def run(self, indices: list[int], stop: np.ndarray | None = None) -> np.ndarray: ...
+
 
 type Submit = Callable[[list[int]], Any]
 """From replicate numbers to a future of their rows."""

@@ -1,7 +1,6 @@
 """The PyMC model of a mixture: the one that MAP maximises, NUTS samples and users extend."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from grbmix.models.graph.logpdf import natural, rows_logpdf
 from grbmix.models.nodes import Nodes
 from grbmix.models.observations import Observations
 from grbmix.models.parameters import FACTOR, SPREAD, Parts, Units, unpack
-from grbmix.models.priors import Priors
+from grbmix.models.priors import BETA, DIRICHLET, GAMMA, NORMAL, STUDENT, STUDENT_DEGREES, Priors
 from grbmix.models.spec import Model
 from grbmix.models.special.scale_grid import LEAST_ETA
 
@@ -75,31 +74,20 @@ def flat_parts(flat: Flat, model: Model, d: int) -> Parts:
 
 def prior_parts(priors: Priors, model: Model, aspect: Any, d: int) -> Parts:
     """The standardised parameters, from variables with these priors."""
-    k = pm.modelcontext(None).dim_lengths["component"]
-    prior = {name: pm.Data(name, np.float64(value)) for name, value in asdict(priors).items()}
-    laws: dict[str, tuple] = {
-        "standard_centres": (pm.StudentT, {"nu": 4, "sigma": prior["centre_sd"]}),
-        "log_widths": (
-            pm.Normal,
-            {"mu": pt.log(prior["width_median"]), "sigma": prior["width_spread"]},
+    makers: dict[int, Any] = {
+        DIRICHLET: lambda name, a, _, **rest: pm.Dirichlet(name, a, **rest),
+        STUDENT: lambda name, a, b, **rest: pm.StudentT(
+            name, STUDENT_DEGREES, mu=a, sigma=b, **rest
         ),
-        "tilts": (pm.StudentT, {"nu": 4, "sigma": prior["tilt_sd"]}),
-        "skews": (pm.Normal, {"sigma": prior["shape_sd"]}),
-        "nu": (pm.Gamma, {"alpha": prior["nu_shape"], "beta": prior["nu_rate"]}),
-        "background": (pm.Beta, {"alpha": 1, "beta": 1 / prior["background_odds"]}),
-        "standard_weight_slopes": (pm.Normal, {"sigma": prior["slope_sd"]}),
-        "standard_location_slopes": (pm.Normal, {"sigma": prior["slope_sd"]}),
+        NORMAL: pm.Normal,
+        GAMMA: pm.Gamma,
+        BETA: pm.Beta,
     }
-    values = {"weights": pt.ones(1)}
-    if model.components > 1:
-        concentration = prior["concentration"] * pt.ones((k,))
-        values["weights"] = pm.Dirichlet("weights", concentration, dims="component")
-    for name, shape in variables.shapes(model, d, k).items():
-        if name in laws:
-            law, arguments = laws[name]
-            dims = ("component", "column")[: len(shape)]
-            named = len(shape) and shape[0] is k and shape[1:] in ((), (d,))
-            values[name] = law(name, **arguments, shape=shape, dims=dims if named else None)
+    values, k = {"weights": pt.ones(1)}, model.components
+    for name, (kind, a, b) in priors.laws(model, d).items():
+        if kind != DIRICHLET or k > 1:
+            dims = ("component", "column")[: a.ndim] if a.shape in ((k,), (k, d)) else None
+            values[name] = makers[kind](name, a.copy(), b.copy(), dims=dims)
     return variables.assemble(values, model, aspect, d, pt)
 
 

@@ -1,6 +1,5 @@
 """The PyMC model: its graph, the kernel's Op, and the callback that the sampler runs."""
 
-import ctypes
 from dataclasses import replace
 
 import arviz as az
@@ -12,7 +11,7 @@ import reference
 from reference import FAMILIES, random_mixture, with_errors
 
 import grbmix
-from grbmix.inference.bayes.target import for_nutpie
+from grbmix.inference.bayes.standard_target import StandardTarget
 from grbmix.inference.problem import Problem
 from grbmix.models.graph.pymc_model import mixture_model
 from grbmix.models.nodes import Box
@@ -22,6 +21,11 @@ from grbmix.models.spec import Model
 from grbmix.models.variables import from_vector, shapes, split, to_vector
 
 PRIORS = grbmix.Priors(1.5, 2.5, 0.7, 0.9, 1.2, 2.0, 3.0, 0.2)
+UNEQUAL = {
+    "concentration": [1, 2, 5],
+    "centre_mean": [[-1, 0], [0, 2], [1, 1]],
+    "tilt_sd": [1, 2, 3],
+}
 
 
 def case(family, k, d, noisy):
@@ -51,20 +55,17 @@ def test_the_samplers_callback_equals_the_model(name, d, noisy, sloped):
     problem = Problem.of(observed, Box(observed.box), units)
     vector = rng.normal(0, 0.5, sum(int(np.prod(each)) for each in shapes(model, d).values()) - 1)
 
-    compiled = for_nutpie(problem.points, model, PRIORS, units.aspect, len(vector), None)
-    signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, *[ctypes.c_void_p] * 4)
-    gradient, value = np.zeros_like(vector), np.zeros(1)
-    pointers = (each.ctypes.data for each in (vector, gradient, value, compiled.user_data))
-    assert signature(compiled.compiled_logp_func.address)(len(vector), *pointers) == 0
+    priors = replace(PRIORS, **UNEQUAL) if name == "3T" else PRIORS
+    *gradient, prior, loglik = StandardTarget(problem, model, priors).evaluate(vector[None])[0]
 
     built, values = (
-        mixture_model(observed, problem.groups, model, PRIORS, units),
+        mixture_model(observed, problem.groups, model, priors, units),
         split(vector, model, d),
     )
     variables = sorted(built.value_vars, key=lambda variable: list(values).index(variable.name))
     function = pytensor.function(variables, [logp := built.logp(), *pytensor.grad(logp, variables)])
     expected, *slopes = function(*(values[variable.name] for variable in variables))
-    assert value[0] + problem.jacobian == pytest.approx(expected, abs=1e-5)
+    assert prior + loglik + problem.jacobian == pytest.approx(expected, abs=1e-5)
     np.testing.assert_allclose(gradient, np.concatenate([s.ravel() for s in slopes]), 1e-6, 1e-5)
 
 
