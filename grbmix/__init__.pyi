@@ -1,4 +1,5 @@
 from .api.bayes_factors import evidence as evidence
+from .api.across import compare_memberships as compare_memberships
 from .api.bayesian import posterior as posterior
 from .api.classifying import classify as classify
 from .api.classifying import load_classifier as load_classifier
@@ -14,7 +15,10 @@ from .api.studies import bootstrap as bootstrap
 from .api.studies import lr_test as lr_test
 from .api.studies import mock_study as mock_study
 from .api.studies import repeated_starts as repeated_starts
+from .catalogs.combining import combine as combine
+from .catalogs.combining import crossmatch as crossmatch
 from .catalogs.loading import load as load
+from .catalogs.origin import source_table as source_table
 from .figures.bic_plot import plot_bic as plot_bic
 from .figures.evidence_plot import plot_evidence as plot_evidence
 from .figures.flow_plot import plot_flow as plot_flow
@@ -45,7 +49,6 @@ from .inference.results.comparison import load_comparison as load_comparison
 from .inference.results.fit import Fit as Fit
 from .inference.results.fit import load_fit as load_fit
 from .inference.results.flow import MembershipFlow as MembershipFlow
-from .inference.results.flow import compare_memberships as compare_memberships
 from .inference.results.influence import Sensitivity as Sensitivity
 from .inference.sample import Sample as Sample
 from .inference.settings import Settings as Settings

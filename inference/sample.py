@@ -74,6 +74,10 @@ class Sample:
     """The errors as they were measured, unless they are simply normal on the fitted scale."""
     covariates: pd.DataFrame | None = None
     """Columns that are carried along, row for row, but not fitted."""
+    units: tuple[str, ...] = ()
+    """Each quantity's unit, or blank; none at all where none is known."""
+    origin: Any = None
+    """What `load` needs to cut the sample or to load it again. It is not saved."""
 
     def __post_init__(self) -> None:
         rows, columns = self.values.shape
@@ -121,6 +125,37 @@ class Sample:
             covariates=None if self.covariates is None else self.covariates.iloc[rows],
         )
 
+    def less(self, reasons: np.ndarray, *cuts: str) -> "Sample":
+        """Without the rows that have a reason against them, and with the record of that."""
+        out = reasons != ""
+        if out.all():
+            raise GrbmixError(f"no row is left to fit: {pd.Series(reasons).mode()[0]}")
+        dropped = pd.DataFrame({"name": self.names[out], "reason": reasons[out]}).astype(str)
+        return replace(
+            self.subset(~out),
+            dropped=pd.concat([self.dropped, dropped], ignore_index=True),
+            provenance=replace(self.provenance, cuts=(*self.provenance.cuts, *cuts)),
+        )
+
+    def __getitem__(self, rows: Any) -> "Sample":
+        """The rows of a slice, a mask or a list of positions. The others are listed as left out."""
+        if isinstance(rows, pd.Series) and rows.dtype == bool and self.names.isin(rows.index).all():
+            rows = rows.loc[self.names]
+        try:
+            at = np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)]
+        except IndexError as error:
+            raise GrbmixError(
+                f"give a slice, a mask or positions; rows are named in load(sample, only=): {error}"
+            ) from None
+        if at.ndim != 1 or np.bincount(at, minlength=1).max() > 1:
+            raise GrbmixError("give a slice, a mask, or a list of positions with none repeated")
+        reasons = np.full(len(self), "not in the slice", dtype=object)
+        reasons[at] = ""
+        kept = self.less(reasons, f"a slice of {len(at):,} of {len(self):,} rows")
+        return kept.subset(at.argsort().argsort())
+
+    __iter__ = None
+
     def with_columns(self, order: list[int]) -> "Sample":
         """These columns, by position, with all that is known of them."""
 
@@ -130,7 +165,7 @@ class Sample:
             return None if each is None else each[:, *np.ix_(*[order] * (each.ndim - 1))]
 
         errors = self.measurements
-        by_column = ("values", "columns", "logged", "errors", "limits")
+        by_column = ("values", "columns", "logged", "errors", "limits", "units")
         return replace(
             self,
             **{name: taken(getattr(self, name)) for name in by_column},

@@ -8,7 +8,10 @@ import pyarrow as pa
 
 from grbmix.catalogs.meanings import error_of, is_familiar, meaning
 from grbmix.catalogs.uncertainty import Noise
+from grbmix.tables import headings
+from grbmix.tables.cells import Measurements
 from grbmix.tables.files import read_table
+from grbmix.tables.headings import key
 from grbmix.tables.layout import Hints
 from grbmix.tables.table import Table
 
@@ -23,6 +26,12 @@ class Catalogue(Table):
     """How the derived hardness was measured."""
     carried: tuple[str, ...] = ()
     """The columns of weights and covariates."""
+    added: tuple[str, ...] = ()
+    """Columns that were joined or derived."""
+    usually_logged: tuple[str, ...] = ()
+    """Columns that are logged by default, besides a duration and a hardness."""
+    path: Path | None = None
+    """Where Swift's tables lie, since another hardness needs them again."""
     is_catalogue: bool = False
     """Whether this is a mission's table, in which a row given twice is one burst."""
     instrument: str = ""
@@ -32,6 +41,22 @@ class Catalogue(Table):
     @classmethod
     def of(cls, table: Table) -> "Catalogue":
         return cls(**{each.name: getattr(table, each.name) for each in fields(table)})
+
+    def with_column(self, name: str, cells: Measurements) -> "Catalogue":
+        """With this column, its errors and its limits, in place of any of that name."""
+        new = {name: cells.value}
+        if not np.array_equal(cells.lower, cells.upper, equal_nan=True):
+            new |= {f"{name}_neg_err": cells.lower, f"{name}_pos_err": cells.upper}
+        elif not np.isnan(cells.lower).all():
+            new[f"{name}_error"] = cells.lower
+        if cells.limit.any():
+            new[f"{name}_limit"] = np.array(["", "<", ">", "~"])[cells.limit]
+        stale = [x for x in self.labels if x in new or key(headings.error_of(x) or x) == key(name)]
+        data = self.data.drop_columns(stale)
+        for label, values in new.items():
+            data = data.append_column(label, pa.array(values, from_pandas=True))
+        units = {**self.units, name: cells.unit}
+        return replace(self, data=data, units=units, added=(*self.added, *new))
 
     def with_hardness(
         self,

@@ -89,8 +89,10 @@ def _names_rows(table: Table, label: str) -> bool:
 
 def name_column(table: Catalogue) -> str | None:
     """The column that names the rows: one called so, or a first column of text."""
-    first = table.labels[0]
-    label = next((x for x in map(table.find, NAME_KEYS) if x and _names_rows(table, x)), None)
+    first, own = table.labels[0], set(table.labels) - set(table.added)
+    label = next(
+        (x for x in map(table.find, NAME_KEYS) if x in own and _names_rows(table, x)), None
+    )
     if label is None and not meaning(first).is_burst and not table.holds_numbers(first):
         label = None if first in table.carried else first
     if label == "Unnamed: 0" and not trimmed(table.data[label][:1])[0].as_py():
@@ -162,6 +164,7 @@ def choose(table: Catalogue, options: Options) -> tuple[list[str], list[str]]:
     passed_over = [
         name_column(table),
         *table.carried,
+        *table.added,
         *pair_columns(table, table.labels).values(),
         *(resolve(table, x) for x in options.error_columns or () if x),
     ]

@@ -14,7 +14,7 @@ from grbmix.catalogs.options import Options
 from grbmix.catalogs.uncertainty import Noise
 from grbmix.models.checks import MAX_COLUMNS, GrbmixError, whole_number
 from grbmix.tables import units
-from grbmix.tables.cells import Limit, Measurements
+from grbmix.tables.cells import Measurements
 from grbmix.tables.headings import error_side
 from grbmix.tables.table import Table
 
@@ -138,7 +138,7 @@ def _fitted(
     burst, is_logarithm = is_burst(table, label), _base(table, label) is not None
     note = f"{label} holds logarithms already" if log and is_logarithm else ""
     log = log and not is_logarithm
-    limits = (cells.limit == Limit.LOWER).astype(np.int8) - (cells.limit == Limit.UPPER)
+    limits = cells.sides
     values = np.where(limits, cells.value, cells.exact) if keep else cells.exact
     noise = Noise(log, values, cells.lower, cells.upper)
     if log:
@@ -150,7 +150,8 @@ def _fitted(
     faint = noise.is_informative & (limits == 0) if keep and noise.linear else False
     name, logged = meaning(label).quantity if burst else label, log or (is_logarithm and burst)
     noise = noise.without(gaps & ~np.asarray(faint))
-    return Column(name, values, noise, limits * ~gaps, logged, cells.unit, note)
+    unit = "" if is_logarithm and not logged else cells.unit
+    return Column(name, values, noise, limits * ~gaps, logged, unit, note)
 
 
 def _blame(table: Catalogue, label: str, column: Column, faults: np.ndarray) -> None:
@@ -204,8 +205,9 @@ def _to_log(
         logs = [label for label in labels if is_burst(table, label)]
         if logs and options.columns is None:
             logs += [x for x in labels if PEAK_ENERGY.fullmatch(meaning(x).quantity)]
-    plain = [label for label in logs if not _base(table, label)]
-    pairs, keep = zip(labels, errors, strict=True), options.keeps_incomplete
+        logs += [x for x in labels if x in table.usually_logged and x not in logs]
+    plain = [x for x in logs if not _base(table, x) and x not in table.usually_logged]
+    pairs, keep = zip(labels, errors, strict=True), bool(options.keeps_incomplete)
     judged = {x: _beyond_noise(table, x, own, keep) for x, own in pairs if x in plain}
     if suspect := [label for label in plain if _looks_logged(judged[label])]:
         sound = ",".join(label for label in plain if label not in suspect)
@@ -227,8 +229,6 @@ def read_columns(
 
     Why a row is unusable is written into `faults`.
     """
-    given = {resolve(table, name): unit for name, unit in options.units}
-    table = replace(table, units={**table.units, **given}) if given else table
     labels, notes = choose(table, options)
     whole_number("the number of columns", len(labels), 1, MAX_COLUMNS)
 
@@ -241,7 +241,7 @@ def read_columns(
 
     logs = _to_log(table, labels, errors, options)
     sizes, between = _correlated(table, labels, errors, options)
-    columns, keep = [], options.keeps_incomplete
+    columns, keep = [], bool(options.keeps_incomplete)
     for label, error_labels, own in zip(labels, errors, sizes, strict=True):
         is_derived = label == "hr" and error_labels == ["hr_error"] and own is None
         cells, noise = (
@@ -264,7 +264,6 @@ def read_columns(
         notes += [f"{label} is not taken for a burst's T90, so not logged" for label in vague]
         if not table.has_header:
             notes.append("no header, so no logarithms are taken")
-    notes += [f"{label} given in {unit}" for label, unit in given.items()]
     return columns, between, [column.note for column in columns if column.note] + notes
 
 

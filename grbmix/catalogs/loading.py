@@ -3,7 +3,7 @@
 import inspect
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grbmix.catalogs import memory, rows
-from grbmix.catalogs.annotated import Catalogue
+from grbmix.catalogs.annotated import Catalogue, read_catalogue
 from grbmix.catalogs.landmarks import with_landmarks
 from grbmix.catalogs.missions import fetching
 from grbmix.catalogs.missions import recognition as missions
@@ -26,11 +26,15 @@ from grbmix.catalogs.options import (
     Options,
     as_band,
     as_choice,
+    as_conditions,
     as_day,
+    as_formulas,
     as_matrices,
     as_names,
     as_units,
 )
+from grbmix.catalogs.origin import Origin, table_of
+from grbmix.catalogs.redshifts import REST_FRAME
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 
@@ -59,6 +63,11 @@ def load(
     weight_column: str | int | None = None,
     covariates: Names | None = None,
     error_matrices: ArrayLike | None = None,
+    only: Names | None = None,
+    where: str | Iterable[str] | None = None,
+    derived: Mapping[str, str] | None = None,
+    join: Any = None,
+    redshifts: Any = None,
 ) -> Sample:
     """Read a sample, and record where it came from and which rows were left out.
 
@@ -67,12 +76,14 @@ def load(
     source
         "batse" (bundled), "swift" or "fermi" (downloaded on first use); the path of a table or
         of a folder of a mission's tables; a DataFrame, an Astropy table, an array or a `Sample`.
+        A sample is loaded again, with these options added to its own.
     columns
         The columns to fit, in order. By default T90 and hardness, or else every column of
         numbers. An array's are chosen by position or as x1, x2...; other names label them all.
     log
         Whether to take log10: True, False, or a list of columns. By default, of a table's T90
-        and hardness only. Columns that hold logarithms are never logged again.
+        and hardness, and of a mission's fluence, peak flux and Epeak. Columns that hold
+        logarithms are never logged again.
     error_columns
         The 1σ errors, a name for each fitted column ("" for none). By default, columns named
         like x_err, x_error, err_x or e_x.
@@ -100,7 +111,18 @@ def load(
         Columns of numbers or categories that are carried with the rows, but not fitted.
     error_matrices
         (n, d, d) covariances of the fitted columns' errors, for the source's rows and in its units.
+    only
+        Names of the rows to keep.
+    where
+        A condition on the source's columns, such as "flux_256 > 1 and not flagged", or several.
+    derived
+        New columns from formulas, as {"rate": "fluence / t90"}, with errors to first order.
+    join
+        A table, file or sample, or a list of them, whose columns are added to the same bursts.
+    redshifts
+        The same, for a list of redshifts. It adds the columns z, t90_rest and epeak_rest.
     """
+    as_choice("incomplete", incomplete, ("drop", "keep"))
     options = Options(
         columns=as_names(columns),
         log=bool(log) if isinstance(log, bool | np.bool_) else as_names(log),
@@ -118,18 +140,36 @@ def load(
         header=as_names(header),
         units=as_units(units),
         weight_column=None if weight_column is None else str(weight_column),
-        keeps_incomplete=as_choice("incomplete", incomplete, ("drop", "keep")) == "keep",
+        keeps_incomplete={"drop": False, "keep": True}.get(incomplete or ""),
         covariates=as_names(covariates) or (),
         error_matrices=as_matrices(error_matrices),
+        only=as_names(only),
+        where=as_conditions(where),
+        derived=as_formulas(derived),
     )
     with _ONE_AT_A_TIME:
+        joined = () if join is None else join if isinstance(join, list | tuple) else [join]
+        options = replace(options, join=tuple(map(_other_table, joined)))
+        if redshifts is not None:
+            options = replace(options, redshifts=_other_table(redshifts))
         return _load(source, options)
 
 
 def load_taking(source: Any, keywords: dict[str, Any]) -> Sample:
-    """Load with those of `keywords` that are options of `load`, and take them out of it."""
+    """Load with those of `keywords` that are options of `load`, and take them out of it.
+
+    The columns that a fit's weights or locations depend on are carried without being asked for.
+    """
     names = [name for name in inspect.signature(load).parameters if name in keywords]
-    return load(source, **{name: keywords.pop(name) for name in names})
+    options = {name: keywords.pop(name) for name in names}
+    used = [
+        x for name in ("weights_on", "locations_on") for x in as_names(keywords.get(name)) or ()
+    ]
+    if isinstance(source, Sample) and source.covariates is not None:
+        used = [name for name in used if name not in source.covariates]
+    if used:
+        options["covariates"] = [*(as_names(options.get("covariates")) or ()), *used]
+    return load(source, **options)
 
 
 def _read_named(name: str, options: Options) -> Catalogue:
@@ -139,12 +179,53 @@ def _read_named(name: str, options: Options) -> Catalogue:
     return replace(missions.read_path(path, options), source=name)
 
 
+def _other_table(source: Any) -> Catalogue:
+    if isinstance(source, Sample):
+        return table_of(source)
+    if isinstance(source, str) and source.lower() in missions.CATALOGUES:
+        return _read_named(source.lower(), Options())
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        return read_catalogue(path) if path.is_file() else missions.read_path(path, Options())
+    if (table := memory.as_table(source, Options())) is None:
+        raise GrbmixError(f"cannot join a {type(source).__name__}: give a table, file or sample")
+    return table
+
+
+def _again(sample: Sample, new: Options) -> Sample:
+    """Cuts and covariates leave the sample's values as they are. The rest go back to its source."""
+    if replace(new, exclude=(), only=None, where=(), covariates=()).are_default and (
+        sample.origin is None or not _needs_reading(sample.origin, new)
+    ):
+        return sample if new.are_default else rows.narrowed(sample, new)
+    if (origin := sample.origin) is None:
+        raise GrbmixError(
+            "this sample was saved, combined or made by hand, so it takes only exclude=, only=, "
+            "where= and covariates=: load its source again for the rest"
+        )
+    if new.decimal or new.header:
+        raise GrbmixError("decimal= and header= are for reading a file: load the file again")
+    options, table = origin.options.changed_by(new), origin.read
+    reading = (
+        options if missions.wants_hardness(options) else replace(options, hardness=new.hardness)
+    )
+    if table.path and (new.hardness != Hardness() or not table.hardness):
+        table = replace(missions.read_path(table.path, reading), source=table.source)
+    elif new.hardness != Hardness() or not table.hardness:
+        table = missions.complete(table, reading)
+    again = with_landmarks(rows.to_sample(table, options))
+    return again if sample.names.equals(origin.kept) else rows.sliced_like(again, sample)
+
+
+def _needs_reading(origin: Origin, new: Options) -> bool:
+    """Whether a cut or a covariate names a column that is made only when it is asked for."""
+    late = new.mentioned & {"hr", *missions.LATE, *REST_FRAME}
+    return not all(map(origin.table.find, late))
+
+
 def _load(source: Any, options: Options) -> Sample:
     if isinstance(source, Sample):
-        if not replace(options, exclude=()).are_default:
-            raise GrbmixError("a Sample takes only exclude=: load its source again for the rest")
-        return rows.without(source, options.exclude) if options.exclude else source
-
+        return _again(source, options)
     if isinstance(source, str) and source.lower() in missions.CATALOGUES:
         table = _read_named(source.lower(), options)
     elif isinstance(source, str | os.PathLike):

@@ -11,13 +11,13 @@ import pyarrow as pa
 from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.meanings import NAME_KEYS
 from grbmix.catalogs.options import Options
+from grbmix.catalogs.origin import Origin
 from grbmix.catalogs.rows import to_sample
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.tables.files import renamed
 from grbmix.tables.frames import from_arrow, from_astropy, from_pandas
 from grbmix.tables.headings import headings, key
-from grbmix.tables.table import from_frame
 
 
 def as_table(source: Any, options: Options) -> Catalogue | None:
@@ -30,7 +30,7 @@ def as_table(source: Any, options: Options) -> Catalogue | None:
         table, kind = from_astropy(AstropyTable(source)), "array"
     elif isinstance(source, pd.DataFrame | pd.Series | dict):
         try:
-            frame = pd.DataFrame(source)
+            frame = pd.DataFrame(source, copy=True)  # The sample keeps it.
         except (TypeError, ValueError) as error:
             raise GrbmixError(f"cannot make a table of this dict: {error}") from None
         index = str(frame.index.name)
@@ -84,11 +84,12 @@ def from_array(source: Any, options: Options) -> Sample:
             f"row {row}, column {labels[column]} is nan: remove rows with NaN or inf, or fit "
             'them with incomplete="keep"'
         )
-    if options.are_default and labels[0] == "x1":
-        return sample
-    data = from_frame(pd.DataFrame(values, columns=labels))
+    data = pa.table([pa.array(column) for column in values.T], names=headings(labels))
     unit = str(getattr(source, "unit", None) or "")
     table = Catalogue(data, "array", provenance.checksum, units=dict.fromkeys(labels, unit))
+    is_plain = options.are_default and labels[0] == "x1"
     fitted = options.columns or tuple(x for x in labels if x not in options.carried)
     options = replace(options, columns=fitted, log=options.log or False)
+    if is_plain:
+        return replace(sample, origin=Origin(table, options, table, sample.names, sample.names))
     return to_sample(table, options)

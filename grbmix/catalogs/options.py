@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 
+from grbmix.catalogs.annotated import Catalogue
 from grbmix.models.checks import GrbmixError
 
 type Band = tuple[float, float]
@@ -58,9 +59,30 @@ class Options:
     header: tuple[str, ...] | None = None
     units: tuple[tuple[str, str], ...] = ()
     weight_column: str | None = None
-    keeps_incomplete: bool = False
+    keeps_incomplete: bool | None = None
     covariates: tuple[str, ...] = ()
     error_matrices: np.ndarray | None = field(default=None, compare=False)
+    only: tuple[str, ...] | None = None
+    where: tuple[str, ...] = ()
+    derived: tuple[tuple[str, str], ...] = ()
+    join: tuple[Catalogue, ...] = ()
+    redshifts: Catalogue | None = None
+
+    @property
+    def mentioned(self) -> set[str]:
+        """Every word that may name a column."""
+        texts = [*(self.columns or ()), *self.carried, *self.where, *dict(self.derived).values()]
+        return set(re.findall(r"\w+", " ".join(texts).lower()))
+
+    def changed_by(self, new: "Options") -> "Options":
+        """Cuts and columns that are carried or added accumulate; other options are replaced."""
+        changes = _given(new) | {"hardness": replace(self.hardness, **_given(new.hardness))}
+        for name in "exclude", "where", "covariates", "derived", "join", "units":
+            changes[name] = tuple(dict.fromkeys(getattr(self, name) + getattr(new, name)))
+        if new.columns not in (None, self.columns):  # These belonged to the old columns.
+            log = None if isinstance(self.log, tuple) else self.log
+            changes = {"log": log, "error_columns": None, "error_matrices": None} | changes
+        return replace(self, **changes)
 
     @property
     def carried(self) -> tuple[str, ...]:
@@ -70,6 +92,11 @@ class Options:
     @property
     def are_default(self) -> bool:
         return self == Options() and self.error_matrices is None
+
+
+def _given(options: Options | Hardness) -> dict[str, Any]:
+    values = {each.name: getattr(options, each.name) for each in fields(options)}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def band_name(band: Band) -> str:
@@ -88,6 +115,21 @@ def as_units(units: Mapping[str, object] | None) -> tuple[tuple[str, str], ...]:
     if not isinstance(units, Mapping | None):
         raise GrbmixError(f'give units by column, as in {{"t90": "ms"}}, not as {units!r}')
     return tuple((str(name), str(unit)) for name, unit in (units or {}).items())
+
+
+def as_conditions(where: str | Iterable[str] | None) -> tuple[str, ...]:
+    conditions = (
+        () if where is None else tuple(where) if isinstance(where, list | tuple) else (where,)
+    )
+    if not all(isinstance(each, str) for each in conditions):
+        raise GrbmixError('give where as text, such as "t90 > 2"; a mask goes in sample[mask]')
+    return tuple(map(str, conditions))
+
+
+def as_formulas(derived: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
+    if not isinstance(derived, Mapping | None):
+        raise GrbmixError('give derived columns by name, as in {"rate": "fluence / t90"}')
+    return tuple((str(name), str(text)) for name, text in (derived or {}).items())
 
 
 def as_matrices(matrices: Any) -> np.ndarray | None:

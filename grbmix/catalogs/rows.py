@@ -5,48 +5,29 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from grbmix.catalogs.annotated import Catalogue
-from grbmix.catalogs.choosing import name_column, resolve
+from grbmix.catalogs.choosing import listed, resolve
 from grbmix.catalogs.columns import Column, read_columns
 from grbmix.catalogs.correlations import correlated
-from grbmix.catalogs.lookup import matches, spellings_of
+from grbmix.catalogs.expressions import UNDECIDED, condition
+from grbmix.catalogs.extending import extended
+from grbmix.catalogs.lookup import find, matches, spellings_of
 from grbmix.catalogs.options import Options
+from grbmix.catalogs.origin import Origin, table_of
+from grbmix.catalogs.row_names import given_names, made_unique, other_names
 from grbmix.catalogs.uncertainty import side_by_side
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
 from grbmix.models.observations import Errors
-from grbmix.tables.cells import MISSING_WORDS, all_differ, trimmed
-from grbmix.tables.headings import key, numbered
+from grbmix.tables.cells import MISSING_WORDS
+from grbmix.tables.headings import key
 
 _DATE_COLUMNS = ("trigger_time", "trig_time_utc", "date", "time", "utc", "mjd")
 _MJD_ZERO = pd.Timestamp("1858-11-17")
 # 1990 to 2132. A spreadsheet's day numbers, years and mission seconds all fall outside.
 _MJD_RANGE = (47_892, 100_000)
 _SUMMARIES = ("total", "totals", "sum", "mean", "average", "median")
-_EXCLUDED = "excluded by name"
-
-
-def _names(table: Catalogue) -> pd.Index:
-    label = name_column(table)
-    if label is None:
-        return pd.RangeIndex(len(table))
-    text = trimmed(table.data[label])
-    if key(label) == "triggernum":
-        text = pc.ascii_ltrim(text, "0")
-    names = pd.array(text, dtype="str")
-    if len(blank := np.flatnonzero(pc.binary_length(text).to_numpy() == 0)):
-        names[blank] = [f"row {position}" for position in blank]
-    return pd.Index(names, copy=False)
-
-
-def _aliases(table: Catalogue) -> pd.Index | None:
-    """A mission's other name for each burst."""
-    labels = map(table.find, ("name", "trigger_name", "trig_id") if table.instrument else ())
-    others = [label for label in labels if label not in (None, name_column(table))]
-    return pd.Index(pd.array(trimmed(table.data[others[0]]), dtype="str")) if others else None
 
 
 def _days(table: Catalogue, names: pd.Index) -> pd.Series:
@@ -93,11 +74,36 @@ def _cut_dates(
     return cuts
 
 
-def _named(wanted: tuple[str, ...], *spellings: pd.Index) -> np.ndarray:
+def _named(wanted: tuple[str, ...], spellings: list[pd.Index], verb: str) -> np.ndarray:
     """Which rows bear one of these names."""
     found = np.zeros(len(spellings[0]), dtype=bool)
-    found[np.concatenate(matches(wanted, list(spellings), "exclude"))] = True
+    for rows in matches(wanted, spellings, verb):
+        found[rows] = True
     return found
+
+
+def _cut(
+    table: Catalogue, spellings: list[pd.Index], options: Options, faults: np.ndarray
+) -> list[str]:
+    """The cuts by condition and by name."""
+    cuts = []
+    for text in options.where:
+        truth, standing = condition(table, text), faults == ""
+        faults[standing & (truth == 0)] = f"fails {text}"
+        faults[standing & (truth == UNDECIDED)] = f"not known whether {text}"
+        cuts.append(f"where {text}")
+    if options.only is not None:
+        faults[~_named(options.only, spellings, "find")] = "not among those named"
+        cuts.append(f"only {listed(list(options.only))}")
+    if options.exclude:
+        faults[_named(options.exclude, spellings, "exclude")] = "excluded by name"
+        cuts.append(f"without {', '.join(options.exclude)}")
+    return cuts
+
+
+def _covariates(table: Catalogue, options: Options, names: pd.Index) -> pd.DataFrame:
+    columns = {x: table.series(resolve(table, x)).array for x in options.covariates}
+    return pd.DataFrame(columns, names)
 
 
 def _dropped(rows: list[tuple[object, str]]) -> pd.DataFrame:
@@ -108,22 +114,14 @@ def _dropped(rows: list[tuple[object, str]]) -> pd.DataFrame:
 
 def _screen(table: Catalogue, options: Options, faults: np.ndarray) -> tuple[pd.Index, list[str]]:
     """Unique row names, and the cuts made. Rows that are cut get their reason in `faults`."""
-    given = names = _names(table)
-    if given.dtype == "str" and not all_differ(pa.chunked_array(pa.array(given))):
-        names = pd.Index(numbered(given.tolist()))
-        if table.is_catalogue:
-            faults[table.repeats(given)] = "repeats an earlier row"
+    names = made_unique(given := given_names(table))
+    if names is not given and table.is_catalogue:
+        faults[table.repeats(given)] = "repeats an earlier row"
     cuts = _cut_dates(table, given, options, faults)
     for back, name in enumerate(reversed(given[-len(_SUMMARIES) :].tolist()), 1):
         if key(str(name)) in _SUMMARIES:
             faults[-back] = "a summary of the other rows"
-    if options.exclude:
-        aliases = [
-            pd.Index(table.text(x)) for x in ("name", "trigger_name", "trig_id") if table.find(x)
-        ]
-        faults[_named(options.exclude, names, given, *aliases)] = _EXCLUDED
-        cuts.append(f"without {', '.join(options.exclude)}")
-    return names, cuts
+    return names, cuts + _cut(table, [names, given, *other_names(table)], options, faults)
 
 
 def _weights(table: Catalogue, name: str, names: pd.Index, faults: np.ndarray) -> np.ndarray:
@@ -162,6 +160,7 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
     if not len(table):
         raise GrbmixError(f"{table.source} has no rows")
     whole_number("the number of rows", len(table), 1, MAX_ROWS)
+    read, (table, additions) = table, extended(table, options)
     table = replace(table, carried=tuple(resolve(table, name) for name in options.carried))
     faults = table.no_faults()
     names, cuts = _screen(table, options, faults)
@@ -181,7 +180,7 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
     values = np.column_stack([column.values[kept] for column in columns])
     limits = np.column_stack([column.limits[kept] for column in columns])
     notes += _incomplete(columns, keep) if options.keeps_incomplete else []
-    aliases, errors = _aliases(table), _errors(columns, kept)
+    aliases, errors = other_names(table) if table.instrument else [], _errors(columns, kept)
     if errors and correlations is not None:
         correlations = correlations[kept]
         if np.any(correlations != np.eye(len(columns))):
@@ -189,36 +188,51 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
             errors = correlated(errors, values, correlations, names[kept])
     is_plain = errors and not any(errors.linear) and errors.correlations is None
     is_plain = errors and is_plain and np.array_equal(errors.below, errors.above, equal_nan=True)
-    covariates = {x: table.series(resolve(table, x)).array[kept] for x in options.covariates}
+    kept_names = names[kept]
     return Sample(
         values=values,
-        names=names[kept],
+        names=kept_names,
         columns=tuple(column.name for column in columns),
         logged=tuple(column.logged for column in columns),
         errors=errors.below if errors and is_plain else None,
         measurements=None if is_plain else errors,
         weights=None if weights is None else weights[kept],
         limits=limits if limits.any() else None,
-        covariates=pd.DataFrame(covariates, names[kept]) if covariates else None,
+        covariates=_covariates(table, options, names).iloc[kept] if options.covariates else None,
         dropped=_dropped([*zip(names[~keep].tolist(), faults[~keep], strict=True), *table.skipped]),
         provenance=Provenance(
             source=table.source,
             checksum=table.checksum or hashlib.sha256(values.data).hexdigest(),
             hardness=table.hardness,
-            cuts=(*cuts, *notes),
+            cuts=(*additions, *cuts, *notes),
             instrument=table.instrument,
         ),
-        aliases=None if aliases is None else aliases[kept],
+        aliases=aliases[0][kept] if aliases else None,
+        units=tuple(column.unit for column in columns),
+        origin=Origin(read, options, table, names, kept_names),
     )
 
 
-def without(sample: Sample, wanted: tuple[str, ...]) -> Sample:
-    """A sample less the named rows."""
-    out = _named(wanted, *spellings_of(sample))
-    cuts = (*sample.provenance.cuts, f"without {', '.join(wanted)}")
-    dropped = _dropped([(name, _EXCLUDED) for name in sample.names[out]])
-    return replace(
-        sample.subset(~out),
-        dropped=pd.concat([sample.dropped, dropped], ignore_index=True),
-        provenance=replace(sample.provenance, cuts=cuts),
-    )
+def narrowed(sample: Sample, options: Options) -> Sample:
+    """A sample with further cuts and covariates."""
+    table, origin = table_of(sample), sample.origin
+    faults = table.no_faults()
+    if options.only is not None:
+        find(sample, options.only)  # This says why, if one of them was left out.
+    cuts = _cut(table, spellings_of(sample), options, faults)
+    if options.covariates:
+        new = _covariates(table, options, sample.names)
+        old = pd.DataFrame(sample.covariates, sample.names)
+        sample = replace(sample, covariates=old.assign(**dict(new.items())))
+    result = sample.less(faults, *cuts)
+    if origin is None:
+        return result
+    kept = result.names if sample.names.equals(origin.kept) else origin.kept
+    origin = replace(origin, options=origin.options.changed_by(options), kept=kept)
+    return replace(result, origin=origin)
+
+
+def sliced_like(sample: Sample, model: Sample) -> Sample:
+    """Those of its rows that `model` has, in that order."""
+    rows = sample.names.get_indexer(model.names)
+    return sample[rows[rows >= 0]]

@@ -21,6 +21,7 @@ COMMANDS = (
     "bootstrap",
     "mocks",
     "test",
+    "crossmatch",
     "fetch",
     "reproduce",
 )

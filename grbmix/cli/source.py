@@ -13,6 +13,7 @@ _OPTIONS = (
     *("columns", "log", "error_columns", "hard_band", "soft_band", "fluence", "spectral_model"),
     *("since", "until", "exclude", "decimal", "header", "units"),
     *("incomplete", "weight_column", "covariates", "error_matrices"),
+    *("only", "where", "derived", "join", "redshifts"),
 )
 
 
@@ -21,6 +22,14 @@ def _units(text: str) -> dict[str, str]:
     if not all(name and unit for name, _, unit in pairs):
         raise argparse.ArgumentTypeError(f"{text!r} is not like T90=ms")
     return {name: unit for name, _, unit in pairs}
+
+
+class _Formula(argparse.Action):
+    def __call__(self, parser: Any, args: Any, text: Any, *_: Any) -> None:
+        name, _equals, formula = map(str.strip, text.partition("="))
+        if not (name and formula):
+            parser.error(f"argument --derived: {text!r} is not like rate=fluence/t90")
+        args.derived = {**(args.derived or {}), name: formula}
 
 
 def _array(path: str) -> Any:
@@ -69,22 +78,55 @@ def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False
     add("--weight-column", metavar="W", help="row weights: a whole number is so many copies")
     add("--covariates", type=names, metavar="A,B", help="columns to carry along, but not fit")
     add("--error-matrices", type=_array, metavar="NPY", help="(n, d, d) covariances of the errors")
+    add("--only", type=names, action="extend", metavar="A,B", help="rows to keep, by name")
+    add("--where", action="append", metavar="CUT", help='a condition, such as "flux_256 > 1"')
+    add("--derived", action=_Formula, metavar="A=B/C", help="a new column, from a formula")
+    add("--join", action="append", metavar="TABLE", help="add its columns to the same bursts")
+    add("--redshifts", metavar="TABLE", help="a list of them: adds z, t90_rest and epeak_rest")
+    if optional:
+        return
+    add(
+        "--combine",
+        action="append",
+        metavar="SOURCE",
+        help="add its rows, read with the same options, and the covariate instrument",
+    )
+    add(
+        "--seen-twice",
+        choices=("first", "both"),
+        help="which rows to keep of a burst that combined sources share (default: first)",
+    )
+
+
+def announce_download(source: str | None) -> None:
+    from grbmix.catalogs.missions.fetching import SITES, is_cached
+
+    if (name := (source or "").lower()) in SITES and not is_cached(name):
+        print(f"Downloading the {name} catalogue, once...", file=sys.stderr)
 
 
 def source_options(args: argparse.Namespace) -> dict[str, Any]:
     """The given arguments as keywords for `load`, after a word on any download to come."""
-    from grbmix.catalogs.missions.fetching import SITES, is_cached
-
-    if (name := (args.source or "").lower()) in SITES and not is_cached(name):
-        print(f"Downloading the {name} catalogue, once...", file=sys.stderr)
+    announce_download(args.source)
     return {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
 
 
 def load_source(args: argparse.Namespace) -> "Sample":
+    from grbmix.catalogs.combining import combine
     from grbmix.catalogs.loading import load
+    from grbmix.models.checks import GrbmixError
 
     options = source_options(args)
     given = [getattr(args, f"keyword_{name}", []) for name in ("weights_on", "locations_on")]
     if used := [*options.get("covariates", []), *given[0], *given[1]]:
         options["covariates"] = list(dict.fromkeys(used))
-    return load(args.source, **options)
+    if not args.combine:
+        if args.seen_twice:
+            raise GrbmixError("--seen-twice needs --combine")
+        return load(args.source, **options)
+    for source in args.combine:
+        announce_download(source)
+    options["covariates"] = [name for name in dict.fromkeys(used) if name != "instrument"]
+    by_name = {name: options.pop(name, None) for name in ("only", "exclude")}
+    samples = [load(source, **options) for source in (args.source, *args.combine)]
+    return load(combine(samples, seen_twice=args.seen_twice or "first"), **by_name)

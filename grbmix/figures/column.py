@@ -12,8 +12,22 @@ from grbmix.figures.style import INK, literal, plain_number
 from grbmix.inference.sample import Sample
 
 _BURST_LABELS = {"t90": "$T_{90}$ (s)", "hr": "Hardness ratio"}
+_QUANTITIES = {
+    **{"fluence": "Fluence", "peak_flux": "Peak flux", "t50": "$T_{50}$", "t90": "$T_{90}$"},
+    **{f"flux_{ms}": f"Peak flux in {ms} ms" for ms in (64, 256, 1024)},
+    **{"epeak": r"$E_\mathrm{peak}$", "epeak_rest": r"Rest-frame $E_\mathrm{peak}$"},
+    "t90_rest": "Rest-frame $T_{90}$",
+}
+_UNITS = {"erg/cm2": "erg cm$^{-2}$", "ph/(cm2 s)": "ph cm$^{-2}$ s$^{-1}$"}
 DIVIDE: dict[str, Any] = {"color": INK, "linestyle": (0, (1, 2)), "linewidth": 1}
 """The line at T90 = 2 s."""
+
+
+def _with_unit(sample: Sample, index: int) -> str:
+    name, unit = sample.columns[index], sample.units[index] if sample.units else ""
+    if not unit or name.endswith((")", "]")):
+        return literal(name)
+    return f"{_QUANTITIES.get(name.lower()) or literal(name)} ({_UNITS.get(unit) or literal(unit)})"
 
 
 @dataclass(frozen=True)
@@ -38,13 +52,14 @@ class Column:
         reach = 2.5 * (last - first) or np.inf
         near = values[(values >= max(least, first - reach)) & (values <= min(most, last + reach))]
         margin = 0.04 * np.ptp(near) or 1.0
-        label = _BURST_LABELS.get(name) if sample.is_bursts and sample.logged[index] else None
+        is_burst = sample.is_bursts or bool(sample.provenance.instrument)
+        label = _BURST_LABELS.get(name) if is_burst and sample.logged[index] else None
         bands = re.search(r"\(.*?\) keV", sample.provenance.hardness)
         if label and name == "hr" and bands:
             label += ("\n" if len(sample.columns) > 2 else ", ") + bands[0].replace("-", "–")
         return cls(
             index,
-            label or literal(name),
+            label or _with_unit(sample, index),
             bool(sample.logged[index]),
             sample.is_bursts and index == 0,
             near.min() - margin,

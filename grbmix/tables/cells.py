@@ -64,6 +64,11 @@ class Measurements:
         return cls(value, unknown, unknown, np.zeros(len(value), np.int8))
 
     @property
+    def sides(self) -> np.ndarray:
+        """1 where the truth lies above the value, −1 where below, and otherwise 0."""
+        return (self.limit == Limit.LOWER).astype(np.int8) - (self.limit == Limit.UPPER)
+
+    @property
     def exact(self) -> np.ndarray:
         """The values, with NaN for limits and estimates."""
         return np.where(self.limit, np.nan, self.value) if self.limit.any() else self.value

@@ -21,10 +21,11 @@ def _about(sample: Sample, i: int) -> tuple[str, str]:
     name, hardness = sample.columns[i], sample.provenance.hardness
     if sample.is_bursts and i == 0:
         return "s", f"Duration, {name}"
-    return "", f"Hardness ratio, {hardness}" if name == "hr" and hardness else name
+    unit = sample.units[i] if sample.units else ""
+    return unit, f"Hardness ratio, {hardness}" if name == "hr" and hardness else name
 
 
-def _measured(sample: Sample, i: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def as_measured(sample: Sample, i: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A column in the source's units, and its errors below and above: NaN where there are none.
 
     The errors of a ratio, or of a value that was measured as a logarithm, are to first order.
@@ -66,7 +67,7 @@ def catalogue(
     if sample.aliases is not None:
         add("alias", sample.aliases.array, "Other name")
     for i, (name, logged) in enumerate(zip(sample.columns, sample.logged, strict=True)):
-        (values, below, above), (unit, about) = _measured(sample, i), _about(sample, i)
+        (values, below, above), (unit, about) = as_measured(sample, i), _about(sample, i)
         add(name, _tidy(values) if logged else values, about, unit, ours=False)
         if not np.array_equal(below, above, equal_nan=True):
             add(f"{name}_error_lower", _tidy(below), f"Standard error below {name}", unit)

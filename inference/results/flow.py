@@ -1,12 +1,10 @@
 """How one model's classes divide among another's."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from grbmix.inference.results.display import Block, Shown
-from grbmix.models.checks import GrbmixError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,15 +31,11 @@ class MembershipFlow(Shown):
         ]
 
 
-def compare_memberships(first: Any, second: Any) -> MembershipFlow:
-    """Compare two fits or posteriors of the same rows.
-
-    A class continues as its namesake (short, long, ...) or else as the one that takes most of it.
-    """
-    if first.sample.fingerprint != second.sample.fingerprint:
-        raise GrbmixError("these were fitted to different rows, so they cannot be compared")
-    before = first.memberships
-    after = second.memberships.set_axis(first.memberships.index)
+def flow_between(
+    names: tuple[str, str], before: pd.DataFrame, after: pd.DataFrame
+) -> MembershipFlow:
+    """From two models' memberships of the same rows, in the same order."""
+    after = after.set_axis(before.index)
     moves = pd.DataFrame(
         {
             "from": before.idxmax(axis=1),
@@ -58,4 +52,4 @@ def compare_memberships(first: Any, second: Any) -> MembershipFlow:
         for name in before
     }
     changed = moves[moves["from"].map(heirs) != moves["to"]]
-    return MembershipFlow((first.name, second.name), counts, before.T @ after, changed)
+    return MembershipFlow(names, counts, before.T @ after, changed)

@@ -142,6 +142,7 @@ def sample_record(sample: Sample) -> dict:
     return {
         "columns": sample.columns,
         "logged": sample.logged,
+        "units": sample.units,
         "provenance": asdict(sample.provenance),
         "landmarks": sample.landmarks and asdict(sample.landmarks),
         "fingerprint": sample.fingerprint,
@@ -182,6 +183,7 @@ def sample_from(record: dict) -> Sample:
         Provenance(**provenance),
         landmarks=marks and Landmarks(**marks | {"names": tuple(marks["names"])}),
         aliases=optional("aliases", pd.Index),
+        units=tuple(record.get("units", ())),
         weights=optional("weights"),
         limits=optional("limits", np.int8),
         measurements=optional("measurements", measurements),

@@ -141,3 +141,28 @@ def test_correlated_errors_come_from_matrices_or_columns():
         load(xy | sizes | {"x_y_corr": 0.5, "x_err": 0.9}, log=True)
     with pytest.raises(GrbmixError, match="each of the source's rows"):
         load(xy, error_matrices=[matrix] * 2)
+
+
+def test_whole_weights_give_the_posterior_of_repeated_rows(weighted_and_repeated):
+    models = [grbmix.build_model(each, "2N") for each in weighted_and_repeated]
+    rng = np.random.default_rng(0)
+    point = {name: x + rng.normal(0, 0.2, x.shape) for name, x in models[0].initial_point().items()}
+    first, second = (model.compile_logp(mode="FAST_COMPILE")(point) for model in models)
+    assert first == pytest.approx(second, abs=1e-6)
+    first, second = (grbmix.posterior(x, "2N", chains=2).loo for x in weighted_and_repeated)
+    # The two chains' draws differ, which leaves a Monte Carlo error of about 0.1.
+    assert (first.elpd, first.p, first.se) == pytest.approx(
+        (second.elpd, second.p, second.se), abs=0.5
+    )
+
+
+def test_the_bootstrap_draws_rows_by_their_weights():
+    x = np.random.default_rng(0).normal(size=60)
+    counts = np.where(x > 0, 9, 1)
+    sample = load({"x": x, "w": counts}, weight_column="w")
+    found = grbmix.bootstrap(sample, models=["1N"], replicates=400).parameters("1N")
+    low, high = found.filter(like="location", axis=0)[["low", "high"]].to_numpy()[0]
+    repeated = x.repeat(counts)
+    error = repeated.std() / np.sqrt(len(repeated))
+    expected = repeated.mean() + 1.645 * error * np.array([-1, 1])
+    assert_allclose([low, high], expected, atol=0.4 * error)

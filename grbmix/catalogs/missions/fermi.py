@@ -29,8 +29,13 @@ def recognises(table: Catalogue) -> bool:
 def with_quantities(table: Catalogue) -> Catalogue:
     """Fluence and peak flux are in 10-1000 keV, and Epeak is the Comptonized model's."""
     sides = [table.numbers(f"flnc_comp_epeak_{side}_err") for side in ("pos", "neg")]
+    best = np.full(len(table), None)
+    if table.find(_BEST):
+        names = table.text(_BEST).str.lower().str.removeprefix("flnc_")
+        best = np.where(names.isin(MODELS), names, best)
     return offering(
         table,
+        best_model=best,
         peak_flux=table.numbers("flux_1024"),
         peak_flux_error=table.numbers("flux_1024_error"),
         epeak=table.numbers("flnc_comp_epeak"),

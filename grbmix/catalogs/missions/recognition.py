@@ -11,6 +11,8 @@ from grbmix.catalogs.options import Hardness, Options
 from grbmix.models.checks import GrbmixError
 
 CATALOGUES = ("batse", "swift", "fermi")
+LATE = {"fluence", "best_model"}
+"""Swift's columns that, like its hardness, come from the tables beside the general one."""
 BUNDLED_BATSE = Path(__file__).parents[2] / "data" / "batse.csv"
 
 
@@ -22,8 +24,9 @@ def refuse_hardness(what: str, options: Options) -> None:
         )
 
 
-def _fits_hardness(options: Options) -> bool:
-    return options.columns is None or any(meaning(x).quantity == "hr" for x in options.columns)
+def wants_hardness(options: Options) -> bool:
+    names = (*(options.columns or ["hr"]), *options.mentioned)
+    return any(meaning(name).quantity == "hr" for name in names)
 
 
 def complete(table: Catalogue, options: Options) -> Catalogue:
@@ -31,10 +34,10 @@ def complete(table: Catalogue, options: Options) -> Catalogue:
     has_own = holding(table, "hr") and options.hardness == Hardness()
     for mission, instrument in (batse, "BATSE"), (fermi, "Fermi/GBM"):
         if mission.recognises(table):
-            table = replace(
-                mission.with_quantities(table), is_catalogue=True, instrument=instrument
-            )
-            if _fits_hardness(options) and not has_own:
+            if not table.instrument:
+                table = replace(mission.with_quantities(table), is_catalogue=True)
+                table = replace(table, instrument=instrument)
+            if wants_hardness(options) and not has_own:
                 if options.columns is None and not holding(table, "t90"):
                     table.require(["t90"], "a burst's duration")
                 return mission.derive(table, options.hardness)
@@ -63,12 +66,12 @@ def read_path(path: Path, options: Options) -> Catalogue:
     if _is_batse_part(path):
         parts = sorted(filter(_is_batse_part, path.parent.iterdir()))
         return complete(batse.read_team_tables(parts), options)
-    if swift.is_part(path) and (_fits_hardness(options) or "fluence" in (options.columns or ())):
-        return swift.read(path, options)
+    if swift.is_part(path) and (wants_hardness(options) or options.mentioned & LATE):
+        return replace(swift.read(path, options), path=path.resolve())
     table = read_catalogue(path, options.decimal, options.header)
     if swift.is_part(path):
         table = swift.with_quantities(swift.one_row_a_burst(table))
-        table = replace(table, is_catalogue=True, instrument="Swift/BAT")
+        table = replace(table, is_catalogue=True, instrument="Swift/BAT", path=path.resolve())
     return complete(table, options)
 
 

@@ -1,5 +1,6 @@
 """Swift/BAT: the four tables of the BAT catalogue that give T90 and the fluences."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -200,9 +201,13 @@ def read(given: Path, options: Options) -> Catalogue:
     general = one_row_a_burst(tables[_GENERAL])
     general.require(["GRBname", "T90"], "Swift's durations")
     names = trimmed(general.data[general.find("GRBname")])
-    curved = np.full(len(names), choice == "comp")
-    if choice == "best":
+    curved, best = np.full(len(names), choice == "comp"), np.full(len(names), "")
+    if _BEST in tables:
         best = _best_models(_aligned(tables[_BEST], names))
+    else:
+        with suppress(GrbmixError):  # Only to be shown, so the table need not be there.
+            best = _best_models(_aligned(read_catalogue(_locate(given, [_BEST])[_BEST]), names))
+    if choice == "best":
         curved = best == "cpl"
         remarks = {
             "had no best model, and use the power law": ~np.isin(best, ["cpl", "pl", ""]),
@@ -219,6 +224,9 @@ def read(given: Path, options: Options) -> Catalogue:
             ratio[rows], error[:, rows] = _ratio(fits, model, bands, rows, faults)
             fluence[rows], fluence_error[rows] = _fluence(fits)[:, rows]
     general = offering(with_quantities(general), fluence=fluence, fluence_error=fluence_error)
+    general = offering(
+        general, best_model=pd.Series(best).map({"pl": "plaw", "cpl": "comp"}).to_numpy()
+    )
     checksum = joint_checksum(table.checksum for table in tables.values())
     joined = replace(
         general,
