@@ -129,7 +129,8 @@ class _Expression:
 
         if self._is_text(left) or self._is_text(right):
             return holds(self._words(left), self._words(right))
-        truth, limits = holds(self.number(left, {}), self.number(right, {})), 0
+        truth = holds(self.number(left, {}), self.number(right, {}))
+        limits = np.zeros(len(self.table), dtype=int)
         for label in self.labels(left, right):
             if (sides := self.cells(label).sides).any():
                 # A limit decides only what is so both just beyond it and far beyond it.

@@ -96,7 +96,7 @@ def _taken(cells: Measurements, rows: np.ndarray) -> Measurements:
 
 def extended(table: Catalogue, options: Options) -> tuple[Catalogue, list[str]]:
     """The table with all that `options` add to it, and notes for the record."""
-    notes = []
+    notes: list[str] = []
     for other in options.join:
         rows, note = _rows_in(table, other)
         table, notes = _joined(table, other, rows), [*notes, f"joined to {note}"]
@@ -104,12 +104,13 @@ def extended(table: Catalogue, options: Options) -> tuple[Catalogue, list[str]]:
         table = replace(table, units={**table.units, **units})
         notes += [f"{label} given in {unit}" for label, unit in units.items()]
     lacking = {x for x in REST_FRAME if not (table.find(x) or holding(table, x))}
+    lacking -= set(dict(options.derived))
     if options.redshifts is not None:
         rows, note = _rows_in(table, options.redshifts)
-        table = with_rest_frame(table, _taken(read_redshifts(options.redshifts), rows))
+        table = with_rest_frame(table, _taken(read_redshifts(options.redshifts), rows), REST_FRAME)
         notes.append(f"redshifts from {note}")
-    elif options.mentioned & (lacking - set(dict(options.derived))):
-        table = with_rest_frame(table, read_redshifts(table))
+    elif options.mentioned & lacking:
+        table = with_rest_frame(table, read_redshifts(table), lacking)
     for name, text in options.derived:
         if table.find(name):
             raise GrbmixError(f"{table.source} has a column {name} already: derive another name")

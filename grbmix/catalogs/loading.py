@@ -210,7 +210,9 @@ def _again(sample: Sample, new: Options) -> Sample:
         options if missions.wants_hardness(options) else replace(options, hardness=new.hardness)
     )
     if table.path and (new.hardness != Hardness() or not table.hardness):
-        table = replace(missions.read_path(table.path, reading), source=table.source)
+        table = missions.read_path(table.path, reading)
+        if origin.read.source in missions.CATALOGUES:
+            table = replace(table, source=origin.read.source)
     elif new.hardness != Hardness() or not table.hardness:
         table = missions.complete(table, reading)
     again = with_landmarks(rows.to_sample(table, options))

@@ -76,7 +76,8 @@ class Options:
 
     def changed_by(self, new: "Options") -> "Options":
         """Cuts and columns that are carried or added accumulate; other options are replaced."""
-        changes = _given(new) | {"hardness": replace(self.hardness, **_given(new.hardness))}
+        changes = _given(new)
+        changes["hardness"] = replace(self.hardness, **_given(new.hardness))
         for name in "exclude", "where", "covariates", "derived", "join", "units":
             changes[name] = tuple(dict.fromkeys(getattr(self, name) + getattr(new, name)))
         if new.columns not in (None, self.columns):  # These belonged to the old columns.

@@ -1,5 +1,6 @@
 """Redshifts as lists give them, and the rest frame: T90 / (1 + z) and Epeak × (1 + z)."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -41,14 +42,14 @@ def read_redshifts(table: Catalogue) -> Measurements:
     return Measurements(np.where(known, value, np.nan), lower, upper, cells.limit * known)
 
 
-def with_rest_frame(table: Catalogue, redshifts: Measurements) -> Catalogue:
-    """Adds z, and each rest-frame quantity that the table lacks and has the observed one for."""
+def with_rest_frame(table: Catalogue, redshifts: Measurements, names: Collection[str]) -> Catalogue:
+    """Adds z, and each of these rest-frame quantities that the table has the observed one for."""
     table = table.with_column("z", redshifts)
     durations, peak = holding(table, "t90"), table.find("epeak", "ep", "epk")
     wanted = {}
-    if len(durations) == 1 and not holding(table, "t90_rest"):
+    if len(durations) == 1 and "t90_rest" in names:
         wanted["t90_rest"] = f"`{durations[0]}` / (1 + z)", "s"
-    if peak and not table.find("epeak_rest"):
+    if peak and "epeak_rest" in names:
         unit = table.units.get(peak) or "".join(meaning(peak).units[:1])
         wanted["epeak_rest"] = f"`{peak}` * (1 + z)", unit
     for name, (text, unit) in wanted.items():

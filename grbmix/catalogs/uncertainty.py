@@ -35,7 +35,7 @@ class Noise:
         if not gaps.any():
             return self
         arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        return replace(self, **{name: np.where(gaps, np.nan, x) for name, x in arrays.items()})
+        return Noise(self.linear, **{name: np.where(gaps, np.nan, x) for name, x in arrays.items()})
 
 
 def side_by_side(columns: list[Noise], rows: np.ndarray | slice) -> Errors:

@@ -32,7 +32,7 @@ def as_measured(sample: Sample, i: int) -> tuple[np.ndarray, np.ndarray, np.ndar
     """
     values = 10.0 ** sample.values[:, i] if sample.logged[i] else sample.values[:, i]
     if sample.errors is None:
-        return values, *np.full((2, len(values)), np.nan)
+        return values, np.nan * values, np.nan * values
     errors = sample.measurements or Errors.normal(sample.values, sample.errors)
     sides = np.array([errors.below[:, i], errors.above[:, i]])
     if errors.linear[i]:

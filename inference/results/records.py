@@ -121,7 +121,8 @@ def mixture_record(mixture: Mixture) -> dict:
 
 
 def mixture_from(record: dict) -> Mixture:
-    return Mixture(**{name: None if v is None else floats(v) for name, v in record.items()})
+    given: dict[str, Any] = {name: None if v is None else floats(v) for name, v in record.items()}
+    return Mixture(**given)
 
 
 def _rows_checksum(sample: Sample) -> str:

@@ -159,6 +159,8 @@ def test_the_rest_frame_takes_ranges_and_limits():
     assert_allclose(errors.above[[0, 3], 0], [0.02, 20 * np.hypot(0.1, 0.2)])
     assert_allclose(errors.above[[1, 3], 1], [300 / np.sqrt(3), 28])
     assert len(load(BURSTS, **options)) == 3
+    theirs = {"name": BURSTS["name"], "t90_rest_s": 99.0}
+    assert_allclose(10 ** load(BURSTS, **options, join=theirs).values[:, 0], [0.2, 4 / 3, 20])
     own = load(BURSTS | {"redshift": [1.0, 0, -1, 3, 3, 3]}, columns="t90_rest")
     assert_allclose(10 ** own.values[:, 0], [0.15, 5, 15, 20])
 
