@@ -1,5 +1,5 @@
-from .api.bayes_factors import evidence as evidence
 from .api.across import compare_memberships as compare_memberships
+from .api.bayes_factors import evidence as evidence
 from .api.bayesian import posterior as posterior
 from .api.classifying import classify as classify
 from .api.classifying import load_classifier as load_classifier
