@@ -55,7 +55,7 @@ class Design:
 
     @classmethod
     def of(cls, sample: Sample, settings: Settings) -> Self:
-        terms = []
+        terms: list[Term] = []
         for name in dict.fromkeys(settings.weights_on + settings.locations_on):
             column = _column(sample, name)
             is_numeric = pd.api.types.is_any_real_numeric_dtype(column)

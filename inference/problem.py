@@ -19,6 +19,7 @@ from grbmix.models.nodes import Box, Nodes, nodes_of
 from grbmix.models.observations import Observations
 from grbmix.models.parameters import Units
 from grbmix.models.spec import Model
+from grbmix.models.unseen import strata, typical_noise, unseen_nodes
 
 
 def _middle_and_spread(column: np.ndarray, weights: np.ndarray | None) -> tuple[float, ...]:
@@ -63,6 +64,8 @@ class Problem:
     box: Box | None
     """Where a background would lie, if some model has one."""
     expansion: Expansion | None
+    noise: np.ndarray
+    """(d,) the typical error variance, which a subset keeps."""
     rough: bool = False
     """Whether a coarse likelihood will do, as it does to screen starts."""
 
@@ -71,7 +74,8 @@ class Problem:
         cls, observed: Observations, box: Box | None = None, units: Units | None = None
     ) -> "Problem":
         units = units or units_of(observed)
-        return cls(observed, units, box, expand(observed, units))
+        expansion = expand(observed, units)
+        return cls(observed, units, box, expansion, typical_noise(expansion, len(units.unit)))
 
     def __reduce__(self) -> tuple:
         """Without the layout, which is made again where it is used: see `kernel.points`."""
@@ -86,7 +90,16 @@ class Problem:
 
     @cached_property
     def groups(self) -> list[Nodes]:
-        return nodes_of(self.observed, self.expansion, self.box, self.rough)
+        """The rows' nodes, and then those of the share detected if there is a selection."""
+        groups = nodes_of(self.observed, self.expansion, self.box, self.rough)
+        if self.observed.selection:
+            groups.append(unseen_nodes(self.observed, self.noise, self.units, self.box, self.rough))
+        return groups
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether there is a rough likelihood that is much cheaper."""
+        return self.expansion is not None or self.observed.selection is not None
 
     @cached_property
     def points(self) -> Points:
@@ -98,8 +111,9 @@ class Problem:
 
     @property
     def jacobian(self) -> float:
-        """What to add to a log-likelihood of the standardised rows."""
-        return -self.observed.total * float(np.log(self.units.unit).sum())
+        """What to add to the kernel's log-likelihood. Under a selection the units cancel."""
+        weight = 0.0 if self.observed.selection else self.observed.total
+        return -weight * float(np.log(self.units.unit).sum())
 
     def space(self, model: Model, settings: Settings, reference: int | None = None) -> Space:
         return Space.of(model, settings.max_shape, self.census.blur, self.units.aspect, reference)
@@ -117,10 +131,24 @@ class Problem:
         """For S draws in the data's units: each row's log density (S, n), and its memberships
         (S, K, n) followed by that of the `background` if there is one."""
         log_densities, shares = each_draw(self.points, self.units.standardise(thetas))
+        log_densities = log_densities - np.log(self.units.unit).sum()
+        if self.observed.selection:
+            log_densities -= self.detected(thetas)[0][:, strata(self.observed)]
         if background:
             rest = (1 - shares.sum(axis=1, keepdims=True)).clip(0)
             shares = np.concatenate([shares, rest], axis=1)
-        return log_densities - np.log(self.units.unit).sum(), shares
+        return log_densities, shares
+
+    def detected(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Under a selection, for S draws and in each stratum: ln of the share of the population
+        that is detected (S, strata), and each component's share of that (S, K, strata)."""
+        nodes = self.groups[-1]
+        count = len(nodes.firsts)
+        as_rows = nodes._replace(rows=np.asarray(nodes.rows) + count, weights=None)
+        logs, shares = each_draw(
+            points_of([as_rows], count, self.units), self.units.standardise(thetas)
+        )
+        return logs - np.log(self.units.unit).sum(), shares
 
 
 def prepare(sample: Sample, settings: Settings | None = None, background: bool = False) -> Problem:
@@ -142,7 +170,11 @@ def _check_columns(sample: Sample) -> None:
     n, d = sample.values.shape
     if n <= d:
         raise GrbmixError(f"too few rows: {n}, for {d} columns")
-    for name, (low, high) in zip(sample.columns, sample.observations().box.T, strict=True):
+    observed = sample.observations()
+    ends, largest = observed.some().box, np.fmax.reduce(np.abs(sample.values), axis=None)
+    if not ((ends[0] < ends[1]).all() and np.abs(ends).max(0).min() > 1e-100 and largest < 1e100):
+        ends = observed.box
+    for name, (low, high) in zip(sample.columns, ends.T, strict=True):
         if not low < high:
             raise GrbmixError(
                 f"column {name} is {'constant' if low == high else 'empty'}: leave it out"
@@ -153,7 +185,7 @@ def _check_columns(sample: Sample) -> None:
 
 def _check_independent(sample: Sample, problem: Problem) -> None:
     for rows in problem.observed.some(), problem.observed:
-        if not (tied := _dependent((rows.values - problem.units.shift) / problem.units.unit)).any():
+        if not (tied := _dependent(problem.units.scaled(rows.values))).any():
             return
     names = " and ".join(np.array(sample.columns)[tied])
     raise GrbmixError(f"columns {names} are proportional or linearly dependent: leave one out")

@@ -10,6 +10,7 @@ import pandas as pd
 from grbmix.inference.results.display import as_html
 from grbmix.models.checks import MAX_COLUMNS, MAX_ROWS, GrbmixError, whole_number
 from grbmix.models.observations import Errors, Observations
+from grbmix.models.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Landmarks:
         return replace(self, divide=np.log10(self.divide), reach=np.log10(self.reach))
 
 
-_ARRAYS = ("values", "errors", "weights", "limits")
+_ARRAYS = ("values", "errors", "weights", "limits", "log_chances")
 _NOTHING_DROPPED = pd.DataFrame({"name": [], "reason": []}, dtype=str)
 
 
@@ -78,6 +79,10 @@ class Sample:
     """Each quantity's unit, or blank; none at all where none is known."""
     origin: Any = None
     """What `load` needs to cut the sample or to load it again. It is not saved."""
+    selection: Selection | None = None
+    """The known chance of detection through which the rows were seen,"""
+    log_chances: np.ndarray | None = None
+    """and (n,) the log of each row's."""
 
     def __post_init__(self) -> None:
         rows, columns = self.values.shape
@@ -169,6 +174,8 @@ class Sample:
         return replace(
             self,
             **{name: taken(getattr(self, name)) for name in by_column},
+            selection=None,
+            log_chances=None,
             measurements=errors
             and Errors(*(taken(getattr(errors, x.name)) for x in fields(errors))),
         )
@@ -201,7 +208,9 @@ class Sample:
                     f"column {name} has no errors: give them, as zeros if it is exact"
                 )
             filled = known.filled(np.nanmedian(known.rough, axis=0))
-        return Observations(self.values, self.weights, self.limits, filled)
+        return Observations(
+            self.values, self.weights, self.limits, filled, None, self.selection, self.log_chances
+        )
 
     @cached_property
     def fingerprint(self) -> str:

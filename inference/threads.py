@@ -1,6 +1,5 @@
 """Running compiled work on threads, in a way that Ctrl-C can stop."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
@@ -8,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from grbmix.models.checks import whole_number
+from grbmix.models.kernel.linking import cores
 
 type Progress = Callable[[str, int, int], None]
 """Told the current task, how many of its parts are done, and how many there are (0: unknown)."""
@@ -15,10 +15,6 @@ type Progress = Callable[[str, int, int], None]
 
 def silent(task: str, done: int, total: int) -> None:
     """The `Progress` that shows nothing."""
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Threads:

@@ -46,5 +46,5 @@ def draw_mixture(
         rows += np.einsum("np,npd->nd", covariates, parts.centre_slopes[which])
     if box is not None and (share := theta[0, BACKGROUND, 0]):
         outlying = rng.random(n) < share
-        rows[outlying] = rng.uniform(*box, (outlying.sum(), box.shape[1]))
+        rows[outlying] = rng.uniform(box[0], box[1], (outlying.sum(), box.shape[1]))
     return rows

@@ -33,7 +33,8 @@ _WINDOW = 2.0
 _GRID, _ROUNDS, _AT_ONCE = 64, 40, 2048
 _PRECISE = 0.02
 """With a smaller relative error, a logarithm's error is normal to well within the tolerance."""
-_FLAT = 1e12
+FLAT = 1e12
+"""The variance of a gap's curve, in units."""
 
 
 class Expansion(NamedTuple):
@@ -41,13 +42,13 @@ class Expansion(NamedTuple):
 
     single: np.ndarray
     """(n, d, 3) one curve for each cell: its own, or a rough stand-in for its several."""
-    count: np.ndarray
+    counts: np.ndarray
     first: np.ndarray
     """(n, d) how many curves each cell has and, if several, where they begin in `pool`."""
     pool: np.ndarray
 
     def subset(self, rows: Any) -> "Expansion":
-        return Expansion(self.single[rows], self.count[rows], self.first[rows], self.pool)
+        return Expansion(self.single[rows], self.counts[rows], self.first[rows], self.pool)
 
 
 def _log_normal(x: Any, mean: Any, variance: Any) -> np.ndarray:
@@ -218,7 +219,7 @@ def expand(observed: Observations, units: Units) -> Expansion | None:
                 curve[rows], several = _fitted(cells[rows], errors.linear[j], shift, unit)
                 for which, curves in several:
                     add(rows[which], j, curves)
-        flat = _FLAT * unit**2
+        flat = FLAT * unit**2
         curve[gaps] = shift, flat, -_log_normal(0, 0, flat)
         if len(rows := np.flatnonzero(sides)):
             curves = np.tile(_LADDER * [unit, unit**2, 1] + [0, 0, np.log(unit)], (len(rows), 1, 1))

@@ -92,7 +92,8 @@ class Mixture:
         if abs(weights.sum() - 1) > 1e-12:
             weights = _frozen("weights", weights / weights.sum(), (k,))
         given: dict[str, Any] = {"weights": weights}
-        p = max(np.size(self.weight_slopes) // k, np.size(self.location_slopes) // (k * d))
+        slopes: Any = self.weight_slopes, self.location_slopes
+        p = max(np.size(slopes[0]) // k, np.size(slopes[1]) // (k * d))
         shapes = {"locations": (k, d), "scales": (k, d, d), "shapes": (k, d), "box": (2, d)}
         shapes |= {"weight_slopes": (k, p), "location_slopes": (k, p, d)}
         for name, shape in shapes.items():
@@ -123,7 +124,9 @@ class Mixture:
     @classmethod
     def from_theta(cls, theta: np.ndarray, model: Model, box: Any = None) -> "Mixture":
         """The mixture with these internal parameters; see `models.parameters`."""
-        given = public_blocks(theta, model) | {"box": box if model.background else None}
+        given: dict[str, Any] = public_blocks(theta, model) | {
+            "box": box if model.background else None
+        }
         try:
             mixture = cls(**given)
         except GrbmixError:  # Multiplied out, a needle-thin scale can round to a singular one.

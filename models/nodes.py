@@ -25,7 +25,7 @@ class Nodes(NamedTuple):
     """(m, d(d + 1)/2) lower triangles; None where the nodes are exact."""
     log_weights: np.ndarray | None = None
     rows: np.ndarray | None = None
-    """The row of each, or −1 for a term of no row. None if they are the rows, in order."""
+    """The row of each; negative for a term of no row. None if they are the rows, in order."""
     weights: np.ndarray | None = None
     """The weight of each one's row."""
     covariates: np.ndarray | None = None
@@ -43,7 +43,7 @@ class Nodes(NamedTuple):
         """Where each row's nodes begin."""
         if self.rows is None:
             return np.arange(len(self.means))
-        return np.flatnonzero(np.diff(self.rows, prepend=-2))
+        return np.flatnonzero(np.diff(self.rows, prepend=0.5))
 
     @property
     def total(self) -> float:
@@ -106,8 +106,8 @@ def _paired(expansion: Expansion, rows: np.ndarray, counts: np.ndarray) -> tuple
     number = np.arange(len(each)) - np.repeat(np.cumsum(counts) - counts, counts)
     curves = expansion.single[each]
     for j in range(curves.shape[1]):
-        several = expansion.count[each, j] > 1
-        number, own = np.divmod(number, expansion.count[each, j])
+        several = expansion.counts[each, j] > 1
+        number, own = np.divmod(number, expansion.counts[each, j])
         curves[several, j] = expansion.pool[(expansion.first[each, j] + own)[several]]
     return each, curves
 
@@ -131,6 +131,8 @@ def _group(
             correlations = np.nan_to_num(of_rows(observed.errors.correlations)[:, i, j])
             covariances += sizes[:, i] * sizes[:, j] * correlations * (i != j)
         log_weights = None if rows is None else curves[..., LOG_WEIGHT].sum(axis=1)
+    if observed.log_chances is not None:
+        log_weights = of_rows(observed.log_chances) + (0 if log_weights is None else log_weights)
     level = None if box is None else box.log_density(means, variances, of_rows(observed.values))
     by_row = of_rows(observed.weights), of_rows(observed.covariates)
     return Nodes(means, covariances, log_weights, rows, *by_row, level)
@@ -143,13 +145,14 @@ def nodes_of(
 
     If `rough`, one node stands in for each row's several.
     """
+    in_order = None if observed.log_chances is None else np.arange(len(observed))
     if expansion is None:
-        return [_group(observed, None, None, box)]
-    counts = expansion.count.prod(axis=1, dtype=float)
+        return [_group(observed, in_order, None, box)]
+    counts = expansion.counts.prod(axis=1, dtype=float)
     _check_size(observed, counts)
     exact, summed = ~expansion.single[..., VARIANCE].any(axis=1), (counts > 1) & (not rough)
     if not (exact.any() or summed.any() or expansion.single[..., LOG_WEIGHT].any()):
-        return [_group(observed, None, expansion.single, box)]
+        return [_group(observed, in_order, expansion.single, box)]
     groups = []
     if len(rows := np.flatnonzero(exact)):
         groups.append(_group(observed, rows, None, box))

@@ -10,15 +10,22 @@ import numpy as np
 
 from grbmix.models.checks import GrbmixError
 from grbmix.models.draws import draw_mixture
+from grbmix.models.selection import Selection
 
 LN10 = np.log(10)
 _ROWS_FOR_SUMMARIES = 20_000
+_MOST_ROUNDS = 3000
 
 
 def _taken[T: Errors | Observations](whole: T, rows: Any) -> T:
     arrays = {field.name: getattr(whole, field.name) for field in fields(whole)}
     by_row = {name: each[rows] for name, each in arrays.items() if isinstance(each, np.ndarray)}
     return replace(whole, **by_row)
+
+
+def _joined[T: Errors | Observations](parts: Sequence[T]) -> T:
+    names = [f.name for f in fields(parts[0]) if isinstance(getattr(parts[0], f.name), np.ndarray)]
+    return replace(parts[0], **{n: np.concatenate([getattr(p, n) for p in parts]) for n in names})
 
 
 def checked_matrices(matrices: np.ndarray) -> np.ndarray:
@@ -133,6 +140,9 @@ class Observations:
     errors: Errors | None = None
     covariates: np.ndarray | None = None
     """(n, p), each less its mean."""
+    selection: Selection | None = None
+    log_chances: np.ndarray | None = None
+    """(n,) with a selection, the log of each row's chance of detection."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -152,7 +162,8 @@ class Observations:
     def arrays(self) -> list[Any]:
         """Everything that is known, with None for what is not there."""
         errors = [getattr(self.errors, each.name) for each in fields(Errors)] if self.errors else []
-        return [self.values, self.weights, self.limits, *errors, self.covariates]
+        pieces = self.selection.fine if self.selection else ()
+        return [self.values, self.weights, self.limits, *errors, *pieces, self.covariates]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -175,7 +186,8 @@ class Observations:
             if array is None:
                 return None
             wide = np.full((len(self), *[d] * (array.ndim - 1)), filler, dtype=array.dtype)
-            wide[:, *np.ix_(*[columns] * (array.ndim - 1))] = array
+            places: Any = (slice(None), *np.ix_(*[columns] * (array.ndim - 1)))
+            wide[places] = array
             return wide
 
         errors = self.errors
@@ -184,13 +196,14 @@ class Observations:
             arrays = [widened(getattr(errors, field.name), np.nan) for field in fields(errors)[1:]]
             errors = Errors(tuple(linear.get(j, False) for j in range(d)), *arrays)
         values, limits = widened(self.values, np.nan), widened(self.limits, 0)
-        return replace(self, values=values, limits=limits, errors=errors)
+        return Observations(values, self.weights, limits, errors, self.covariates)
 
     def some(self) -> Self:
         """Enough rows for a summary, the same ones every time."""
         if len(self) <= _ROWS_FOR_SUMMARIES:
             return self
-        return self.subset(np.random.default_rng(0).integers(len(self), size=_ROWS_FOR_SUMMARIES))
+        rows = np.random.default_rng(0).integers(len(self), size=_ROWS_FOR_SUMMARIES)
+        return self.subset(np.sort(rows))
 
     def resampled(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The rows that a bootstrap resample holds, and their weights in it."""
@@ -207,15 +220,34 @@ class Observations:
     ) -> "Observations":
         """Draws from a mixture, each measured as one of these rows was.
 
-        Without `size`, every row serves once. How well a burst is measured goes with where it
-        lies, so unless the errors are simply normal, draws and rows are paired by their rank in
-        the first column.
+        Without `size`, every row serves once. Under a selection, each draws until it is detected.
         """
         donors = self
         if size is not None and (size != len(self) or self.weights is not None):
             chances = None if self.weights is None else self.weights / self.total
             donors = replace(self.subset(rng.choice(len(self), size, p=chances)), weights=None)
-        values = draw_mixture(rng, theta, len(donors), donors.covariates, box=self.box)
+        if self.selection is None:
+            return donors._measured(theta, rng, self.box)
+        waiting, found, served = np.arange(len(donors)), [], []
+        for _ in range(_MOST_ROUNDS):
+            rows = np.resize(waiting, max(len(donors), 4096))
+            tried = donors.subset(rows)._measured(theta, rng, self.box)
+            seen = np.flatnonzero(self.selection.detects(tried.values, rng))
+            done, first = np.unique(rows[seen], return_index=True)
+            found.append(tried.subset(seen[first]))
+            served.append(done)
+            if not len(waiting := np.setdiff1d(waiting, done)):
+                errors = found[0].errors and _joined([each.errors for each in found if each.errors])
+                mock = replace(_joined(found), errors=errors, selection=self.selection)
+                return mock.subset(np.concatenate(served).argsort())
+        raise GrbmixError("the selection detects almost none of this mixture, so it has no mocks")
+
+    def _measured(
+        self, theta: np.ndarray, rng: np.random.Generator, box: np.ndarray
+    ) -> "Observations":
+        """How well a burst is measured goes with where it lies. So unless the errors are simply
+        normal, draws and rows are paired by their rank in the first column."""
+        donors, values = self, draw_mixture(rng, theta, len(self), self.covariates, box)
         covariates, weights, errors, limits = donors.covariates, donors.weights, None, None
         if not self.is_complete or (self.errors is not None and any(self.errors.linear)):
             order = np.argsort(np.nan_to_num(donors.values[:, 0], nan=-np.inf), kind="stable")

@@ -96,6 +96,16 @@ class Units(NamedTuple):
         variances = weights @ ((parts.factors**2).sum(-1) + (parts.centres - shift) ** 2)
         return cls(shift, np.sqrt(variances), np.ones(parts.weight_slopes.shape[-1]))
 
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """(n, d) standardised values. NumPy is far quicker on long rows, so many are joined."""
+        whole, scaled = len(values) // 256 * 256 * (len(values) > 4096), np.empty(values.shape)
+        for rows, times in (slice(whole), 256), (slice(whole, None), 1):
+            if len(values[rows]):
+                part = scaled[rows].reshape(-1, times * len(self.unit))
+                np.subtract(values[rows].reshape(part.shape), np.tile(self.shift, times), out=part)
+                part /= np.tile(self.unit, times)
+        return scaled
+
     def restore(self, theta: np.ndarray) -> np.ndarray:
         """The parameters of x, given those of its standardised values."""
         moved = theta.copy()
@@ -138,7 +148,6 @@ def offsets(theta: np.ndarray) -> np.ndarray:
     return np.einsum("...ij,...j", factors, skews) / np.sqrt(1 + SPREAD * _square(skews))
 
 
-@np.vectorize
 def _mean_gain(eta: float) -> float:
     """E[U^(−1/2)]."""
     if eta < 1e-5:
@@ -152,11 +161,14 @@ def _mean_gain(eta: float) -> float:
 
 def mean_shifts(theta: np.ndarray) -> np.ndarray:
     """Each component's mean less its location: NaN for ν ≤ 1."""
-    return B * _mean_gain(theta[..., ETA, :1]) * offsets(theta)
+    etas = theta[..., ETA, :1]
+    return B * (np.vectorize(_mean_gain)(etas) if etas.any() else 1.0) * offsets(theta)
 
 
 def mean_of_first(theta: np.ndarray) -> np.ndarray:
     """What orders the components: the first column's mean, or its location where it has no mean."""
+    if not theta[..., SHAPE, :].any():
+        return theta[..., CENTRE, 0]
     return (theta[..., CENTRE, :] - B * offsets(theta) + np.nan_to_num(mean_shifts(theta)))[..., 0]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from grbmix.api.progress import showing
 from grbmix.catalogs.loading import load, load_taking
 from grbmix.inference.maximum.protocol import kmeans_start, plain_steps
+from grbmix.inference.maximum.search import Memory
 from grbmix.inference.maximum.solve import fit_models, pose
 from grbmix.inference.problem import prepare
 from grbmix.inference.results.comparison import Comparison
@@ -85,11 +86,11 @@ def choose_model(name: str, options: dict[str, Any]) -> Model:
 
 
 def _next_models(grid: Comparison, last: list[Model]) -> list[Model]:
-    """The models to add after `last`. Each step searches the smaller ones again, so it is long."""
+    """The models to add after `last`."""
     most = last[-1].components
     if not grid.ranked or grid.best.distinct < most:
         return []
-    counts = range(most + 1, min(most + max(5, most // 2), MAX_COMPONENTS) + 1)
+    counts = range(most + 1, min(most + max(3, most // 4), MAX_COMPONENTS) + 1)
     return list(dict.fromkeys(replace(model, components=k) for k in counts for model in last))
 
 
@@ -124,8 +125,11 @@ def compare(
     options = Settings(**settings)
     with showing(progress) as report:
         grid = Comparison(sample, {})
+        memory: Memory = {}, {}
         while chosen:
-            fits, unfitted = fit_models(grid.sample, chosen, options, seed, workers, report)
+            fits, unfitted = fit_models(
+                grid.sample, chosen, options, seed, workers, report, memory=memory
+            )
             grid = Comparison(grid.sample, grid.fits | fits, grid.unfitted | unfitted)
             chosen = _next_models(grid, chosen) if may_grow else []
     if not grid.fits:

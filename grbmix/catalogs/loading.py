@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from grbmix.catalogs import memory, rows
 from grbmix.catalogs.annotated import Catalogue, read_catalogue
+from grbmix.catalogs.efficiency import seen_through
 from grbmix.catalogs.landmarks import with_landmarks
 from grbmix.catalogs.missions import fetching
 from grbmix.catalogs.missions import recognition as missions
@@ -59,6 +60,7 @@ def load(
     decimal: str | None = None,
     header: Names | None = None,
     units: Mapping[str, object] | None = None,
+    selection: Any = None,
     incomplete: str | None = None,
     weight_column: str | int | None = None,
     covariates: Names | None = None,
@@ -121,6 +123,9 @@ def load(
         A table, file or sample, or a list of them, whose columns are added to the same bursts.
     redshifts
         The same, for a list of redshifts. It adds the columns z, t90_rest and epeak_rest.
+    selection
+        The chance that a row is detected, so that fits describe the population behind it: a
+        function of (m, d) rows on the fitted scale, or an efficiency table or its path.
     """
     as_choice("incomplete", incomplete, ("drop", "keep"))
     options = Options(
@@ -152,7 +157,13 @@ def load(
         options = replace(options, join=tuple(map(_other_table, joined)))
         if redshifts is not None:
             options = replace(options, redshifts=_other_table(redshifts))
-        return _load(source, options)
+        sample = _load(source, options)
+    earlier = source.selection if isinstance(source, Sample) else None
+    if earlier and selection is None and not sample.selection:
+        selection = earlier.function
+        if selection is None or sample.labels != source.labels:
+            raise GrbmixError("this sample was seen through a selection: give selection= again")
+    return sample if selection is None else seen_through(sample, selection)
 
 
 def load_taking(source: Any, keywords: dict[str, Any]) -> Sample:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _OPTIONS = (
     *("columns", "log", "error_columns", "hard_band", "soft_band", "fluence", "spectral_model"),
-    *("since", "until", "exclude", "decimal", "header", "units"),
+    *("selection", "since", "until", "exclude", "decimal", "header", "units"),
     *("incomplete", "weight_column", "covariates", "error_matrices"),
     *("only", "where", "derived", "join", "redshifts"),
 )
@@ -64,6 +64,7 @@ def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False
         choices=("best", "plaw", "comp", "band", "sbpl"),
         help="the fit that gives Swift's or Fermi's hardness (default: each burst's best)",
     )
+    add("--selection", metavar="FILE", help="a table of detection efficiency in a fitted column")
     add("--since", metavar="YYYY-MM-DD", help="first day kept")
     add("--until", metavar="YYYY-MM-DD", help="last day kept")
     add("--exclude", type=names, action="extend", metavar="A,B", help="rows to leave out, by name")

@@ -17,7 +17,8 @@ class Census(NamedTuple):
     counts: np.ndarray
     """(n,) how much each row counts as evidence: its copies count once. Empty if all are 1."""
     least_counted: float
-    """The least share of its weight that any row counts for."""
+    """The least share of its weight that any row counts for. It is 0 under a selection, where a
+    component's weight says nothing of its members."""
     most_tied: float
     """The most weight that one value of one column has."""
     variances: np.ndarray
@@ -34,17 +35,25 @@ def _rounding(column: np.ndarray, weights: np.ndarray | None) -> tuple[float, bo
     It is rounded if it has at most half as many values as rows, and its step is then the median
     distance from a row's value to the next.
     """
-    order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
-    changes = np.flatnonzero(gaps := np.diff(column[order]))
+    known = np.count_nonzero(~np.isnan(column))
+    ordered = np.sort(column)[:known]
+    changes = np.flatnonzero(gaps := ordered[1:] - ordered[:-1])
+    if weights is None and len(changes) == known - 1:
+        return 0.0, False, 1 / known
     if not len(changes):
         return 0.0, False, 1.0
-    ends = np.arange(1.0, len(order) + 1) if weights is None else np.cumsum(weights[order])
-    commonest = np.diff(ends[[*changes, -1]], prepend=0).max() / ends[-1]
+    ends = (
+        np.arange(1.0, known + 1) if weights is None else weights[column.argsort()[:known]].cumsum()
+    )
+    shares = np.diff(ends[np.append(changes, -1)], prepend=0)
     if len(changes) >= ends[-1] / 2:
-        return 0.0, False, commonest
-    steps, shares = gaps[changes], np.diff(ends[changes], prepend=0)
-    step = float(np.quantile(steps, 0.5, weights=shares, method="inverted_cdf"))
-    return step, bool(np.isclose(steps, step, rtol=0.01).mean() > 0.5), commonest
+        return 0.0, False, shares.max() / ends[-1]
+    step = float(np.quantile(gaps[changes], 0.5, weights=shares[:-1], method="inverted_cdf"))
+    return (
+        step,
+        bool(np.isclose(gaps[changes], step, rtol=0.01).mean() > 0.5),
+        shares.max() / ends[-1],
+    )
 
 
 def _counts(values: np.ndarray, weights: np.ndarray | None, on_lattice: bool) -> np.ndarray:
@@ -60,7 +69,7 @@ def _counts(values: np.ndarray, weights: np.ndarray | None, on_lattice: bool) ->
 
 
 def take_census(observed: Observations, expansion: Expansion | None, units: Units) -> Census:
-    values, d = (observed.values - units.shift) / units.unit, len(units.unit)
+    values, d = units.scaled(observed.values), len(units.unit)
     if observed.limits is not None:
         values[observed.limits != 0] = np.nan
     variances, blur = np.empty((0, d)), np.zeros(d)
@@ -76,7 +85,7 @@ def take_census(observed: Observations, expansion: Expansion | None, units: Unit
     return Census(
         np.ascontiguousarray(values),
         counts,
-        float(least),
+        0.0 if observed.selection else float(least),
         float(shares.max() * observed.total),
         np.ascontiguousarray(variances),
         np.where(blur > 1e-7, blur, 0.0),

@@ -8,7 +8,7 @@ import numpy as np
 
 from grbmix.inference.maximum.em import is_degenerate
 from grbmix.models.coordinates import Space, encode, move, pull_back
-from grbmix.models.kernel.compiling import allocating, inlined, internal
+from grbmix.models.kernel.compiling import compiled, inlined, internal
 from grbmix.models.kernel.likelihood import data_pass, scratch_for
 from grbmix.models.kernel.points import Points
 from grbmix.models.kernel.score import dot, local_gradient
@@ -64,7 +64,7 @@ def _direction(vectors: np.ndarray, numbers: np.ndarray, pairs: int) -> None:
         _add(vectors, _STEP, 1.0, _PAIRS + 2 * slot, numbers[1, slot] - back)
 
 
-@allocating
+@compiled
 def climb(
     points: Points,
     theta: np.ndarray,

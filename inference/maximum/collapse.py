@@ -22,8 +22,8 @@ from grbmix.models.kernel.compiling import compiled, internal
 from grbmix.models.kernel.lanes import WIDTH
 from grbmix.models.kernel.likelihood import data_pass, place, scratch_for
 from grbmix.models.kernel.points import Points
-from grbmix.models.kernel.score import dot
-from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, SPREAD, WEIGHT
+from grbmix.models.kernel.score import covariates_of, dot
+from grbmix.models.parameters import BACKGROUND, CENTRE, ETA, FACTOR, SHAPE, SPREAD, WEIGHT
 
 FAULTS = (
     "",
@@ -79,20 +79,30 @@ def _is_unresolved(theta: np.ndarray, k: int, grain: np.ndarray, matrix: np.ndar
 
 
 @internal
+def _free_rows(theta: np.ndarray) -> int:
+    """How many rows a component can be laid through: d + 1, and one more for each covariate."""
+    return theta.shape[2] + 1 + covariates_of(theta)
+
+
+@internal
 def _price(theta: np.ndarray, k: int, noise: np.ndarray, matrix: np.ndarray) -> float:
-    """The narrowing is ln of the volume of (its own + the others' covariance)/2 over its own."""
+    """The narrowing is ln of the volume of (its own + the others' covariance)/2 over its own.
+
+    A background is among the others, and is as wide as the data.
+    """
     (components, _, d), narrowing = theta.shape, 0.0
-    rest = 1 - np.exp(theta[k, WEIGHT, 0]) + 1e-300
+    odds = theta[k, BACKGROUND, 0] / (1 - theta[k, BACKGROUND, 0])
+    rest = 1 - np.exp(theta[k, WEIGHT, 0]) + odds + 1e-300
     for own_share in (0.5, 1.0):
         for i in range(d):
             for j in range(i + 1):
-                matrix[i, j] = noise[i] if i == j else 0.0
+                matrix[i, j] = noise[i] + (1 - own_share) * odds / rest if i == j else 0.0
                 for other in range(components):
                     share = (1 - own_share) * np.exp(theta[other, WEIGHT, 0]) / rest
                     share = own_share if other == k else share
                     matrix[i, j] += share * _covariance(theta, other, i, j)
         narrowing = _log_volume(matrix[:d]) - narrowing
-    return -2 * (d + 1) * narrowing
+    return -2 * _free_rows(theta) * narrowing
 
 
 @internal
@@ -157,7 +167,7 @@ def _has_earned(
             noise[i] += count * share / (census.variances[row, i] + _covariance(theta, k, i, i))
     for i in range(len(noise) if len(census.variances) else 0):
         noise[i] = max(members / noise[i] - _covariance(theta, k, i, i), 0.0)
-    _forget_best(census.counts, gains, len(noise) + 1)
+    _forget_best(census.counts, gains, _free_rows(theta))
     return _gain(census, gains) >= _price(theta, k, noise, matrix)
 
 
@@ -172,7 +182,7 @@ def fault_of(
         for i in range(d):
             if not theta[k, FACTOR + i, i] > SINGULAR:
                 return DEGENERATE
-        if components == 1:
+        if components == 1 and not theta[k, BACKGROUND, 0]:
             break
         members, noise = points.total * np.exp(theta[k, WEIGHT, 0]), np.zeros(d)
         if members < min_members:
@@ -180,7 +190,9 @@ def fault_of(
         if dot(census.grain, census.grain) > 0 and _is_unresolved(theta, k, census.grain, matrix):
             return UNRESOLVED
         # Each row gains at least r²/2, so a large component needs no look at the rows.
-        least_gain = max(members - (d + 2) * census.most_tied, 0.0) ** 2 / (2 * points.total)
+        least_gain = max(members - (_free_rows(theta) + 1) * census.most_tied, 0.0) ** 2 / (
+            2 * points.total
+        )
         if least_gain * census.least_counted >= _price(theta, k, noise, matrix):
             continue
         if not len(pointwise):

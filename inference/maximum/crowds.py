@@ -10,21 +10,24 @@ from grbmix.models.parameters import CENTRE, FACTOR, SHAPE, WEIGHT
 
 _MOST_ROWS = 1 << 18
 _PATCHES = (32, 128)
+_TIGHTEST = 10.0
+"""The most that a row of a crowd is taken to gain in each column: a width of e⁻¹⁰."""
 _ORDERS: weakref.WeakKeyDictionary[Problem, np.ndarray] = weakref.WeakKeyDictionary()
 
 
 def _in_patches(problem: Problem) -> np.ndarray:
-    """Complete rows, in the order of a balanced k-d tree: each run of 2^j of them is a box."""
+    """Complete rows, as (patches, rows) of a balanced k-d tree, whose neighbours make boxes too."""
     if problem not in _ORDERS:
-        from scipy.spatial import KDTree
-
         values = problem.census.values
         rows = np.flatnonzero(~np.isnan(values).any(axis=1))
-        patches = 1 << int(np.log2(max(min(len(rows), _MOST_ROWS) / _PATCHES[0], 1)))
-        size = min(len(rows), _MOST_ROWS) // patches
-        rows = np.random.default_rng(0).choice(rows, size * patches, replace=False)
-        order = KDTree(values[rows], leafsize=max(size, 1), compact_nodes=False).indices
-        _ORDERS[problem] = rows[order].reshape(patches, size)
+        levels = int(np.log2(max(min(len(rows), _MOST_ROWS) / _PATCHES[0], 1)))
+        size = min(len(rows), _MOST_ROWS) >> levels
+        rows = np.random.default_rng(0).choice(rows, (1, size << levels), replace=False)
+        for _ in range(levels):  # Halve each part along the column in which it is widest.
+            widest = values[rows[:, :32]].std(axis=1).argmax(axis=1)
+            order = values[rows, widest[:, None]].argpartition(rows.shape[1] // 2, axis=1)
+            rows = np.take_along_axis(rows, order, axis=1).reshape(2 * len(rows), -1)
+        _ORDERS[problem] = rows
     return _ORDERS[problem]
 
 
@@ -34,7 +37,7 @@ def _with_component(theta: np.ndarray, centre: np.ndarray, share: float) -> np.n
     return np.concatenate([theta, extra[None]])
 
 
-def _on_densest_patch(problem: Problem, theta: np.ndarray, densities: np.ndarray) -> list:
+def on_densest_patch(problem: Problem, theta: np.ndarray, densities: np.ndarray) -> list:
     """On the patch with the most rows beyond what `theta` expects, if chance cannot explain it."""
     leaves, d = _in_patches(problem), problem.columns
     best, starts = 2 * np.log(len(leaves) + 1), []
@@ -42,7 +45,7 @@ def _on_densest_patch(problem: Problem, theta: np.ndarray, densities: np.ndarray
         rows = leaves.reshape(-1, leaves.shape[1] * size // _PATCHES[0])
         values, share = problem.census.values[rows], rows.shape[1] / rows.size
         widths = np.maximum(values.std(axis=1), np.sqrt(problem.census.grain) + 1e-6)
-        found = np.log(share) - np.log(widths).sum(axis=1) - d / 2 * np.log(2 * np.pi * np.e)
+        found = np.log(share) - np.log(widths).sum(axis=1) - d / 2 * (np.log(2 * np.pi) + 1)
         excess = np.maximum(found - densities[rows].mean(axis=1), 0)
         gains = rows.shape[1] * (excess - 1 + np.exp(-excess))
         if gains.max() > best:
@@ -52,18 +55,26 @@ def _on_densest_patch(problem: Problem, theta: np.ndarray, densities: np.ndarray
     return starts
 
 
+def on_a_crowd(problem: Problem, theta: np.ndarray) -> list[np.ndarray]:
+    """`theta` with one more component, where rows crowd far beyond what it expects; or nothing."""
+    return on_densest_patch(problem, theta, each_row(problem.points, theta)[0])
+
+
 def overlooked(problem: Problem, theta: np.ndarray, target: float, rare: int) -> list[np.ndarray]:
     """`theta` with one more component: on a crowd, and on the worst-fitted row.
 
-    The latter is left out if even a perfect fit of `rare` rows would not reach `target`.
+    Neither is tried if fitting `rare` rows far better than any is now would not reach `target`.
     """
     densities = each_row(problem.points, theta)[0]
-    starts = _on_densest_patch(problem, theta, densities)
     weights = (
         np.ones(len(problem)) if problem.observed.weights is None else problem.observed.weights
     )
-    room = np.partition(weights * (densities - densities.max()), rare)[:rare].sum()
-    if weights @ densities - room >= target:
+    room = -np.partition(weights * (densities - densities.max()), rare)[:rare].sum()
+    wanted = target - weights @ densities
+    starts = []
+    if room + rare * _TIGHTEST * problem.columns * weights.mean() > wanted:
+        starts = on_densest_patch(problem, theta, densities)
+    if room > wanted:
         worst = np.nan_to_num(problem.census.values[densities.argmin()])
         starts.append(_with_component(theta, worst, 10 / len(problem)))
     return starts

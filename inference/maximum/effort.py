@@ -24,9 +24,9 @@ class Effort:
     def affordable(self, problem: Problem, model: Model) -> int:
         """How many starts one model can have, for a cost that does not depend on the model."""
         d, family = problem.columns, model.family
-        cost = len(problem) * model.components * (1 + d * d / 8)
-        cost *= (1 + family.skewed) * (1 + family.heavy)
-        cost *= 1 if problem.expansion is None else 8 if family.heavy else 3
+        noisy = 8 if family.heavy else 3
+        nodes = sum(len(each.means) * (noisy if each.noisy else 1) for each in problem.groups)
+        cost = nodes * model.components * (1 + d * d / 8) * (1 + family.skewed) * (1 + family.heavy)
         return int(self.round * 1e7 / 6 / cost)
 
     def most_starts(self, problem: Problem, model: Model) -> int:

@@ -102,7 +102,7 @@ def objective(groups: Sequence[Nodes], model: Model, flat: Flat, threads: Thread
     """The log-likelihood of these nodes under the flat model."""
     d, fixed = flat.anchor.shape[-1], flat_data(flat)
     kind = replace(model, components=2, scales="full", own_nu=False)  # The slots say the rest.
-    chunks = []
+    chunks: list[dict[str, np.ndarray]] = []
     for nodes in groups:
         scales = 16 if nodes.noisy and model.family.heavy else 1
         chunks += _chunks(nodes, max(256, _CELLS // model.components // scales))

@@ -18,8 +18,8 @@ from grbmix.models.parameters import ETA, WEIGHT
 from grbmix.models.spec import Model
 
 _KEPT = 4
-_BRIEF = 50_000
-"""One batch on fewer values than this is over too soon to hand to a thread."""
+_BRIEF = 10_000
+"""Starts that together climb on fewer values than this are over too soon to hand to threads."""
 _NO_TAILS = 1e-6
 """A smaller η is ν = ∞."""
 
@@ -49,6 +49,10 @@ class Solution:
     """The best few distinct proper maxima, best first. Empty if every start collapsed."""
     records: np.ndarray
     """One row a start, with the columns of `batch`."""
+
+    def __add__(self, more: "Solution") -> "Solution":
+        peaks = best_distinct(self.peaks + more.peaks)
+        return Solution(peaks, np.concatenate([self.records, more.records]))
 
     def hits(self, loglik: float) -> int:
         """How many starts reached `loglik`."""
@@ -116,8 +120,9 @@ type Engine = Callable[[Batch], None]
 
 
 def climb_by_em(batch: Batch) -> None:
-    rows = batch.problem.points, batch.problem.census
-    run_batch(*rows, batch.space, float(batch.settings.min_members), *batch[4:])
+    problem, least = batch.problem, float(batch.settings.min_members)
+    arrays = batch.thetas, batch.records, batch.traces, batch.stop
+    run_batch(problem.points, problem.census, batch.space, least, batch.target, *arrays)
 
 
 @dataclass(frozen=True)
@@ -152,7 +157,9 @@ class Climber:
             arrays = thetas[part], records[part], traces[part], self.threads.stop
             self.engine(Batch(problem, settings, model, space, target, *arrays))
 
-        brief = len(problem.points.store) < _BRIEF and len(starts) <= self.batch
+        brief = len(problem.points.store) * len(starts) < _BRIEF or (
+            len(starts) <= self.batch and len(problem.points.store) < 5 * _BRIEF
+        )
         list((map if brief else self.threads.map)(run_from, range(0, len(starts), self.batch)))
         thetas[:, :, ETA, 0] *= thetas[:, :, ETA, 0].max(axis=1, keepdims=True) > _NO_TAILS
         peaks = [

@@ -35,6 +35,7 @@ def require_plain(problem: Problem, model: Model) -> None:
         "a ν for each component": model.own_nu,
         "a background": model.background,
         "covariates": model.covariates,
+        "a selection": observed.selection,
         "gaps or limits": not observed.is_complete,
     }
     if names := [name for name, present in unknown.items() if present]:

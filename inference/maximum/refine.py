@@ -13,11 +13,11 @@ from grbmix.inference.maximum.peaks import (
     Climber,
     Solution,
     Start,
-    best_distinct,
     generator,
     top,
     with_floor,
 )
+from grbmix.inference.maximum.shortcut import cheapest_merger
 from grbmix.inference.maximum.starts import GIVEN, RESHAPE
 from grbmix.inference.problem import Problem
 from grbmix.models.spec import Model
@@ -37,7 +37,7 @@ def stand_in(problem: Problem, effort: Effort, seed: Sequence[int]) -> Problem:
         else:
             counts = rng.multinomial(effort.screen_rows, observed.weights / observed.total)
             problem = problem.subset(counts > 0, counts[counts > 0].astype(float))
-    return problem if problem.expansion is None else replace(problem, rough=True)
+    return replace(problem, rough=True) if problem.is_costly else problem
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Refiner:
         """Starts on a subsample are not recorded, since they say little of the other rows."""
         if model not in self.solved:
             screened = self.screened[model]
-            best, below = top(screened.peaks), self.ladder[model]
+            best, below = top(screened.peaks), [m for m in self.ladder[model] if m in self.screened]
             rivals = [m for m in below if top(self.screened[m].peaks) > best - _OUT_OF_REACH]
             found = self._climb(model, rivals)
             found = found if found.peaks else self._climb(model, below)
@@ -85,14 +85,20 @@ class Refiner:
         if self._is_subsample and k > 1:
             smaller, problem = replace(model, components=k - 1), climber.problem
             rare = 8 * len(problem) // len(self.stand_in)  # So few can have escaped the subsample.
-            for peak in self.solved.get(smaller, self.screened[smaller]).peaks[:1]:
-                if len(peak.theta) == k - 1:
-                    starts += [(GIVEN, t) for t in overlooked(problem, peak.theta, target, rare)]
+            if smaller in self.screened:
+                parents = [
+                    p.theta for p in self.solved.get(smaller, self.screened[smaller]).peaks[:1]
+                ]
+            else:  # It took the shortcut.
+                parents = [cheapest_merger(peak.theta)[2] for peak in first.peaks[:1]]
+            for theta in parents:
+                if len(theta) == k - 1:
+                    starts += [(GIVEN, t) for t in overlooked(problem, theta, target, rare)]
             if model.family.skewed and first.peaks and climber.settings.starts is None:
                 # Maxima that differ only in a shape can be one maximum in the subsample.
                 effort = Effort(climber.settings)
                 spare = min(effort.round // 2, effort.affordable(problem, model) // 8)
                 starts += [(RESHAPE, first.peaks[0].theta)] * spare
         rest = climber.run(model, starts, target, rng)
-        peaks = with_floor(best_distinct(first.peaks + rest.peaks), inherited)
-        return Solution(peaks, np.vstack([first.records, rest.records]))
+        found = first + rest
+        return replace(found, peaks=with_floor(found.peaks, inherited))

@@ -1,18 +1,19 @@
 """The search for each model's best proper maximum.
 
-Models are solved from the simplest up. Each inherits the best few maxima of the models just
-below it, so it is never worse than they are. It starts from changes to those, from changes to
-its own best few, and from scratch, in rounds, until more starts stop finding anything better.
+A model inherits the best few maxima of the models just below it, so it is never worse than they
+are. It starts from changes to those, from changes to its own best few, and from scratch, in rounds,
+until more starts stop finding anything better. Where its first starts find a maximum that is
+plainly the best, it needs neither the other starts nor the smaller models: see `shortcut`.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from grbmix.inference.maximum.batch import FAULT
+from grbmix.inference.maximum.batch import FAULT, link_search
 from grbmix.inference.maximum.climb import SAME_MAXIMUM
-from grbmix.inference.maximum.crowds import overlooked
+from grbmix.inference.maximum.crowds import on_a_crowd
 from grbmix.inference.maximum.effort import Effort
 from grbmix.inference.maximum.peaks import (
     Climber,
@@ -28,15 +29,18 @@ from grbmix.inference.maximum.peaks import (
     with_floor,
 )
 from grbmix.inference.maximum.refine import Refiner, stand_in
+from grbmix.inference.maximum.shortcut import judge, may_apply
 from grbmix.inference.maximum.starts import GIVEN, INSERT, RANDOM, RESHAPE, SPLIT, SPREAD_OUT
 from grbmix.inference.problem import Problem
 from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Progress, Threads, silent
-from grbmix.models.parameters import ETA
+from grbmix.models.parameters import ETA, padded
 from grbmix.models.spec import Family, Model
 
 type Hints = Mapping[Model, Sequence[np.ndarray]]
 """Standardised parameters to start from as they are."""
+type Memory = tuple[dict[Model, Solution], dict[Model, Solution]]
+"""What a search has solved, on its stand-in and on all rows, for a larger one to build on."""
 
 
 def _plan(
@@ -60,47 +64,93 @@ def _plan(
     for i, rank in enumerate(ranks.tolist()):
         kind, peaks = menu[i % len(menu)]
         starts.append((kind, peaks[int(rank * len(peaks))].theta if peaks else None))
-    if model.family is Family.ST and not own and inherited[0] and starts[0][0] == RESHAPE:
+    if model.family is Family.ST and not own and starts[0][0] == RESHAPE:
         starts[0] = GIVEN, starts[0][1]  # The best SN fit, with only its tails set free.
     return starts
 
 
-def _explore(
-    climber: Climber,
-    model: Model,
-    inherited: list[list[Peak]],
-    hints: Sequence[np.ndarray],
-    rng: np.random.Generator,
-) -> Solution:
-    problem, effort = climber.problem, Effort(climber.settings)
-    limit = effort.most_starts(problem, model)
-    found = Solution([], np.empty((0, FAULT + 1)))
-    best, improved_at = top([peaks[0] for peaks in inherited if peaks]), 0
-    given: list[Start] = [(GIVEN, hint) for hint in hints]
-    if len(problem) > effort.screen_rows / 2 and climber.settings.starts is None:
-        smaller = [p[0].theta for p in inherited if p and len(p[0].theta) == model.components - 1]
-        given += [(GIVEN, each) for t in smaller[-1:] for each in overlooked(problem, t, np.inf, 0)]
-    while (done := len(found.records)) < limit:
-        count = min(effort.round * (1 + done // (4 * effort.round)), limit - done)
-        starts = given + _plan(model, count, inherited, found.peaks, rng)
-        new, given = climber.run(model, starts, best, rng), []
-        found = Solution(
-            best_distinct(found.peaks + new.peaks), np.vstack([found.records, new.records])
+@dataclass(frozen=True)
+class Explorer:
+    """Solves each model once, on rows that are cheap enough for many starts."""
+
+    climber: Climber
+    ladder: dict[Model, list[Model]]
+    seed: Sequence[int]
+    hints: Hints
+    progress: Progress
+    solved: dict[Model, Solution] = field(default_factory=dict)
+
+    def solve(self, model: Model) -> Solution:
+        if model not in self.solved:
+            rng = generator(self.seed, model)
+            found, is_plain = self._probe(model, rng)
+            below = [m for m in self.ladder[model] if m in self.solved or not is_plain]
+            inherited = [self.solve(other).peaks for other in below]
+            self.progress(f"searching {model}", len(self.solved), len(self.ladder))
+            if not is_plain or self.climber.settings.starts:
+                found = self._explore(model, found, [] if is_plain else inherited, rng)
+            self.solved[model] = replace(found, peaks=with_floor(found.peaks, inherited))
+            self._share_light_tails(model)
+        return self.solved[model]
+
+    def _probe(self, model: Model, rng: np.random.Generator) -> tuple[Solution, bool]:
+        """Two starts from scratch, and the shortcut's own for as long as each is an improvement."""
+        problem, effort = self.climber.problem, Effort(self.climber.settings)
+        found, most = Solution([], np.empty((0, FAULT + 1))), effort.most_starts(problem, model)
+        starts: list[Start] = (
+            [(SPREAD_OUT, None)] * min(2, most) if may_apply(problem, model) else []
         )
-        if top(found.peaks) > best + SAME_MAXIMUM:
-            improved_at = len(found.records)
-        best = max(best, top(found.peaks))
-        if effort.is_enough(found.hits(best), len(found.records) - improved_at):
-            break
-    return Solution(with_floor(found.peaks, inherited), found.records)
 
+        def loss_on_climbing(fewer: np.ndarray) -> float:
+            smaller = replace(model, components=len(fewer))
+            merged = self.climber.run(smaller, [(GIVEN, fewer)], -np.inf, rng).peaks
+            return top(found.peaks) - top(merged) if merged else 0.0
 
-def _share_light_tails(solved: dict[Model, Solution], model: Model) -> None:
-    """A maximum at ν = ∞ belongs to the light-tailed family too."""
-    light = replace(model, family=Family.of(model.family.skewed, False))
-    peaks = solved[model].peaks
-    if peaks and not peaks[0].theta[:, ETA].any() and top(peaks) > top(solved[light].peaks):
-        solved[light] = replace(solved[light], peaks=best_distinct(peaks[:1] + solved[light].peaks))
+        while starts and len(found.records) < most:
+            before = top(found.peaks)
+            found += replace(self.climber, batch=1).run(model, starts, before, rng)
+            if not found.peaks and len(found.records) < effort.round // 4:
+                continue
+            if not (top(found.peaks) > before + SAME_MAXIMUM and found.peaks[0].converged):
+                break
+            is_plain, better = judge(problem, found.peaks[0].theta, loss_on_climbing)
+            if is_plain:
+                return found, True
+            starts = [] if better is None else [(GIVEN, better)]
+        return found, False
+
+    def _explore(
+        self, model: Model, found: Solution, inherited: list[list[Peak]], rng: np.random.Generator
+    ) -> Solution:
+        problem, effort = self.climber.problem, Effort(self.climber.settings)
+        limit, improved_at = effort.most_starts(problem, model), 0
+        best = top(found.peaks + [peaks[0] for peaks in inherited if peaks])
+        given = list(self.hints.get(model, ()))
+        if len(problem) > effort.screen_rows / 2 and not self.climber.settings.starts:
+            smaller = [p[0].theta for p in inherited if p and len(p[0].theta) < model.components]
+            given += (
+                on_a_crowd(problem, padded(smaller[-1], model.components - 1)) if smaller else []
+            )
+        own: list[Peak] = []  # The first round has only the smaller models for parents.
+        while given or (len(found.records) < limit):
+            done = len(found.records)
+            count = min(effort.round * (1 + done // (4 * effort.round)), limit - done)
+            starts: list[Start] = [(GIVEN, theta) for theta in given]
+            starts += _plan(model, count, inherited, own, rng) if count > 0 else []
+            found, given = found + self.climber.run(model, starts, best, rng), []
+            if top(own := found.peaks) > best + SAME_MAXIMUM:
+                improved_at = len(found.records)
+            best = max(best, top(own))
+            if effort.is_enough(found.hits(best), len(found.records) - improved_at):
+                break
+        return found
+
+    def _share_light_tails(self, model: Model) -> None:
+        """A maximum at ν = ∞ belongs to the light-tailed family too."""
+        light = replace(model, family=Family.of(model.family.skewed, False))
+        peaks, theirs = self.solved[model].peaks, self.solved.get(light)
+        if theirs and top(peaks) > top(theirs.peaks) and not peaks[0].theta[:, ETA].any():
+            self.solved[light] = replace(theirs, peaks=best_distinct(peaks[:1] + theirs.peaks))
 
 
 def search(
@@ -113,28 +163,22 @@ def search(
     hints: Hints | None = None,
     engine: Engine = climb_by_em,
     progress: Progress = silent,
+    memory: Memory | None = None,
 ) -> dict[Model, Solution]:
-    """Solve `models`, by way of every model that they contain."""
-    order = ladder(tuple(models))
-    explorer = Climber(stand_in(problem, Effort(settings), seed), settings, threads, engine)
-    screened: dict[Model, Solution] = {}
-    for done, model in enumerate(order):
-        progress(f"searching {model}", done, len(order))
-        inherited = [screened[other].peaks for other in order[model]]
-        given = (hints or {}).get(model, ())
-        screened[model] = _explore(explorer, model, inherited, given, generator(seed, model))
-        _share_light_tails(screened, model)
-    if explorer.problem is problem:
+    """Solve `models`, and those simpler ones that they need."""
+    link_search()
+    order, (screened, refined) = ladder(tuple(models)), memory or ({}, {})
+    rows = stand_in(problem, Effort(settings), seed)
+    climber = Climber(rows, settings, threads, engine)
+    explorer = Explorer(climber, order, seed, hints or {}, progress, screened)
+    wanted = [model for model in order if model in models]
+    for model in wanted:
+        explorer.solve(model)
+    if rows is problem:
         return screened
-    refiner = Refiner(
-        Climber(problem, settings, threads, engine, batch=1),
-        explorer.problem,
-        screened,
-        order,
-        seed,
-    )
-    solved: dict[Model, Solution] = {}
-    for done, model in enumerate(models):
-        progress(f"climbing {model} on all rows", done, len(models))
-        solved[model] = refiner.solve(model)
-    return solved
+    climber = Climber(problem, settings, threads, engine, batch=1)
+    refiner = Refiner(climber, rows, screened, order, seed, refined)
+    for done, model in enumerate(wanted):
+        progress(f"climbing {model} on all rows", done, len(wanted))
+        refiner.solve(model)
+    return refined

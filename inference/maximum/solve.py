@@ -12,7 +12,7 @@ from grbmix.inference.maximum.batch import LOGLIK
 from grbmix.inference.maximum.climb import SAME_MAXIMUM
 from grbmix.inference.maximum.peaks import Engine, Peak, Solution, climb_by_em
 from grbmix.inference.maximum.protocol import follow_paper
-from grbmix.inference.maximum.search import Hints, search
+from grbmix.inference.maximum.search import Hints, Memory, search
 from grbmix.inference.problem import Problem, prepare
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.sample import Sample
@@ -55,6 +55,7 @@ def solve(
     threads: Threads,
     hints: Hints | None = None,
     progress: Progress = silent,
+    memory: Memory | None = None,
 ) -> dict[Model, Solution]:
     """Each model's maxima, by the protocol and method of `settings`."""
     if settings.protocol == "paper":
@@ -66,7 +67,15 @@ def solve(
         engine = climb_by_map
         settings = replace(settings, starts=settings.starts or (settings.effort + 1) // 2)
     return search(
-        problem, models, settings, seed, threads, hints=hints, engine=engine, progress=progress
+        problem,
+        models,
+        settings,
+        seed,
+        threads,
+        hints=hints,
+        engine=engine,
+        progress=progress,
+        memory=memory,
     )
 
 
@@ -108,6 +117,7 @@ def fit_models(
     workers: int | None,
     progress: Progress = silent,
     hints: Hints | None = None,
+    memory: Memory | None = None,
 ) -> tuple[dict[str, Fit], dict[str, str]]:
     """The fits by name, and the reason for each model that has none."""
     problem, models = pose(sample, models, settings)
@@ -115,7 +125,14 @@ def fit_models(
     models = [model for model in models if str(model) not in reasons]
     with Threads(workers) as threads:
         solved = solve(
-            problem, models, settings, [whole_number("seed", seed, 0)], threads, hints, progress
+            problem,
+            models,
+            settings,
+            [whole_number("seed", seed, 0)],
+            threads,
+            hints,
+            progress,
+            memory,
         )
         peaks = {model: solved[model].peaks[0] for model in models if solved[model].peaks}
         checked = {}

@@ -26,6 +26,8 @@ from grbmix.models.mixture import Mixture
 from grbmix.models.parameters import CENTRE, unpack
 from grbmix.models.spec import Model
 
+UNSEEN = "a class is mostly unseen, and the data cannot constrain what lies below the threshold"
+
 
 def bic(loglik: float | np.ndarray, parameters: int | np.ndarray, n: float) -> np.ndarray:
     return parameters * np.log(n) - 2 * loglik
@@ -113,9 +115,31 @@ class Fit(Shown):
         return self._each_row()[0]
 
     @cached_property
+    def shares(self) -> np.ndarray:
+        """(K,) each component's share of the rows: its weight, unless there is a selection."""
+        if self.sample.selection is None:
+            return self.mixture.weights
+        seen = self._each_row()[1][:, : self.model.components]
+        return np.average(seen, axis=0, weights=self.sample.weights)
+
+    @property
+    def detected(self) -> pd.Series:
+        """The share of each class that the selection lets through."""
+        if self.sample.selection is None:
+            return pd.Series(1.0, self.classes, name="detected")
+        overall = np.exp(self.problem.detected(self.mixture.theta[None])[0].mean())
+        chances = overall * self.shares / np.maximum(self.mixture.weights, 1e-300)
+        return pd.Series(chances.clip(0, 1), self.classes, name="detected")
+
+    @property
+    def mostly_unseen(self) -> pd.Series:
+        """`detected` for the classes whose middle lies below the threshold."""
+        return self.detected[self.detected < 0.5]
+
+    @cached_property
     def classes(self) -> list[str]:
         """The components' names."""
-        return class_names(self.mixture.weights, self.mixture.theta[:, CENTRE], self.sample)
+        return class_names(self.shares, self.mixture.theta[:, CENTRE], self.sample)
 
     @cached_property
     def memberships(self) -> pd.DataFrame:
@@ -138,7 +162,7 @@ class Fit(Shown):
     @property
     def smallest(self) -> float:
         """The expected number of members of the smallest component."""
-        return float(self.mixture.weights.min() * self.sample.total)
+        return float(self.shares.min() * self.sample.total)
 
     @property
     def has_outlier_component(self) -> bool:
@@ -227,6 +251,7 @@ class Fit(Shown):
             "at the shape limit": self.at_shape_limit,
             "has a component of a few outliers": self.has_outlier_component,
             "zero intrinsic width": self.has_zero_width,
+            UNSEEN: bool(self.sample.selection) and not self.mostly_unseen.empty,
         }
         return [note for note, applies in flags.items() if applies]
 

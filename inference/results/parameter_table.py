@@ -1,6 +1,7 @@
 """A model's public parameters in a line, and their labels. Both follow its table of blocks."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,6 @@ def parameter_index(
 
 def parameter_values(theta: np.ndarray, model: Model) -> np.ndarray:
     """(..., rows), for a `theta` that may have batch axes."""
-    public = to_public(theta)
+    public: dict[str, Any] = to_public(theta)
     entries = _entries(model, theta.shape[-1])
     return np.stack([public[block.name][..., k or 0, *index] for k, block, index in entries], -1)

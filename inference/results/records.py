@@ -16,10 +16,11 @@ from grbmix.inference.sample import Landmarks, Provenance, Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.mixture import Mixture
 from grbmix.models.observations import Errors
+from grbmix.models.selection import Pieces, Selection
 from grbmix.models.storage import replacing
 
 VERSION = 2
-_BY_ROW = ("values", "errors", "weights", "limits", "measurements")
+_BY_ROW = ("values", "errors", "weights", "limits", "measurements", "selection")
 _RELEASED_LANDMARKS = {
     "column": "t90",
     "names": ["short", "intermediate", "long"],
@@ -154,6 +155,8 @@ def sample_record(sample: Sample) -> dict:
         "errors": None if measured else sample.errors,
         "weights": sample.weights,
         "limits": sample.limits,
+        "log_chances": sample.log_chances,
+        "selection": (seen := sample.selection) and [seen.columns, seen.fine, seen.coarse],
         "measurements": measured
         and {each.name: getattr(measured, each.name) for each in fields(measured)},
         "covariates": None
@@ -161,6 +164,11 @@ def sample_record(sample: Sample) -> dict:
         else {n: _listed(c) for n, c in covariates.items()},
         "dropped": sample.dropped.astype(str).to_dict("list"),
     }
+
+
+def _selection_from(saved: list) -> Selection:
+    columns, fine, coarse = saved
+    return Selection(tuple(columns), Pieces(*map(floats, fine)), Pieces(*map(floats, coarse)))
 
 
 def sample_from(record: dict) -> Sample:
@@ -186,6 +194,8 @@ def sample_from(record: dict) -> Sample:
         aliases=optional("aliases", pd.Index),
         units=tuple(record.get("units", ())),
         weights=optional("weights"),
+        selection=optional("selection", _selection_from),
+        log_chances=optional("log_chances"),
         limits=optional("limits", np.int8),
         measurements=optional("measurements", measurements),
         covariates=optional("covariates", lambda saved: pd.DataFrame(saved, names)),

@@ -165,6 +165,12 @@ def _about_the_best(grid: "Comparison") -> Iterator[str]:
             f"The fit of {' and of '.join(limited)} is at the shape limit, |λ| = "
             f"{best.settings.max_shape:g}, so the ranking depends on that limit."
         )
+    if not (unseen := best.mostly_unseen).empty:
+        shares = _listed(f"{share:.0%} of {name}" for name, share in unseen.items())
+        yield (
+            f"Only {shares} would be detected. The data cannot constrain what lies below the "
+            "threshold: those weights and locations are the family's shape, carried on unseen."
+        )
     if best.has_zero_width:
         yield f"A component of {best.name} has no width of its own in some direction."
     if best.settings.protocol == "paper":

@@ -13,7 +13,7 @@ from pytensor.graph import Apply, Op
 from grbmix.models.graph.pytensor_internals import callable_from_python, register_for_numba
 from grbmix.models.kernel.compiling import VERSION
 from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.linking import link
+from grbmix.models.kernel.likelihood import link
 from grbmix.models.kernel.symbol import LAID_OUT_FOR, SIGNATURE, kernel_symbol
 from grbmix.models.storage import source_digest
 

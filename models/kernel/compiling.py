@@ -28,6 +28,13 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+def is_on_disk(function: Any) -> bool | None:
+    """Whether a compiled function has been kept; None if nothing can be."""
+    with _our_cache() as writable:
+        kept = Path(numba.config.CACHE_DIR).glob(f"*/*.{function.__name__}-*.nbc")
+        return any(kept) if writable else None
+
+
 @contextmanager
 def _our_cache() -> Iterator[bool]:
     """Point Numba at our folder, and say whether it can be written."""

@@ -92,7 +92,7 @@ def _sums_to_score(theta: np.ndarray, scratch: Scratch) -> None:
 def exact_pass(
     group: Group, theta: np.ndarray, skewed: bool, scratch: Scratch, pointwise: np.ndarray
 ) -> float:
-    """See `linking.run_pass`."""
+    """See `passes`."""
     components, _, d = theta.shape
     frames, each, sloped = scratch.frames, _RESIDUAL + d, covariates_of(theta) > 0
     sums = rows_of(scratch.sums, 0)

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from grbmix.models.kernel.compiling import allocating, compiled, internal
+from grbmix.models.kernel.compiling import allocating, compiled, internal, separate
 from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.linking import link, run_pass
+from grbmix.models.kernel.linking import LINE, SOLID, Linked
+from grbmix.models.kernel.passes import EXACT, NOISY_PASS, SCRATCH
 from grbmix.models.kernel.points import (
     CELLS_AT,
     FIELDS,
@@ -34,7 +35,15 @@ from grbmix.models.kernel.score import Scratch, local_gradient, new_scratch
 from grbmix.models.nodes import Nodes
 from grbmix.models.parameters import SHAPE, Units
 
-_blocks_for = internal(blocks_for)
+_blocks_for, _exact, _noisy = internal(blocks_for), EXACT.call, NOISY_PASS.call
+POINTS = Points(0, 0.0, 0.0, np.zeros((1, 1), dtype=int), LINE)
+"""An example, for signatures."""
+
+
+def link(noisy: bool) -> None:
+    """Compile or load what `data_pass` needs for such nodes."""
+    DATA_PASS.link()
+    (NOISY_PASS if noisy else EXACT).link()
 
 
 def points_of(groups: Sequence[Nodes], n: int, units: Units, rough: bool = False) -> Points:
@@ -89,7 +98,7 @@ def _gather(
             mass += shares[node]
         row, weight = int(rows[first]), weights[first] if len(weights) else 1.0
         loglik += weight * (top + np.log(mass))
-        if len(pointwise) and row >= 0:
+        if len(pointwise):
             pointwise[place(row, components, fields)] = top + np.log(mass)
             for k in range(components):
                 member = 0.0
@@ -105,7 +114,15 @@ def _gather(
 
 
 @internal
-def data_pass(
+def run_pass(
+    noisy: bool, group: Group, theta: np.ndarray, skewed: bool, scratch: Scratch, out: np.ndarray
+) -> float:
+    if noisy:
+        return _noisy(group, theta, skewed, scratch, out)
+    return _exact(group, theta, skewed, scratch, out)
+
+
+def over_groups(
     points: Points, theta: np.ndarray, skewed: bool, scratch: Scratch, pointwise: np.ndarray
 ) -> float:
     """Return the log-likelihood, and leave the score in `scratch`.
@@ -119,6 +136,8 @@ def data_pass(
         entry = points.groups[number]
         weights, noisy = points.store[_run(entry, WEIGHTS_AT)], entry[NOISY]
         group, is_counted = _group(points, entry, weights), not len(weights) or weights[0] > 0
+        if len(pointwise) and not is_counted:
+            continue
         if entry[SUMMED] or (len(pointwise) and entry[ROWS_AT] >= 0):
             length = group.blocks * WIDTH
             shares, by_node = scratch.by_node[:length], scratch.by_node[length:]
@@ -137,6 +156,10 @@ def data_pass(
                     before = scratch.score[k, row, i] if number else 0.0
                     scratch.score[k, row, i] = before + scratch.part[k, row, i]
     return loglik
+
+
+DATA_PASS = Linked(separate(over_groups), 0.0, POINTS, SOLID, False, SCRATCH, LINE)
+data_pass = DATA_PASS.call
 
 
 @allocating

@@ -1,10 +1,18 @@
-"""Each pass is compiled once, on its own, and called through a table of addresses.
+"""Large functions are compiled once, each on its own, and called by their addresses.
 
-Numba copies a callee's code into each caller and optimises it again there, which for a pass
-costs seconds every time. It would also compile the noisy pass for people who never need it.
+Numba copies a callee's code into each caller and optimises it again there, which costs seconds
+every time. Apart, the pieces can also be compiled by two processes at once, and the noisy pass
+need not be compiled at all for people who never use it.
 """
 
-from functools import cache
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -13,56 +21,87 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic
 
-from grbmix.models.kernel.compiling import separate
-from grbmix.models.kernel.density import TAILS
-from grbmix.models.kernel.exact_pass import exact_pass
-from grbmix.models.kernel.noisy_pass import noisy_pass
-from grbmix.models.kernel.numba_internals import address_of, is_null
-from grbmix.models.kernel.points import Group
-from grbmix.models.kernel.score import Scratch
+from grbmix.models.kernel.compiling import is_on_disk
+from grbmix.models.kernel.numba_internals import address_of, is_null, unpack_tuple
 
-_TABLE = "grbmix_passes"
-_ADDRESSES = np.zeros(2, dtype=np.intp)
-binding.add_symbol(_TABLE, _ADDRESSES.ctypes.data)
-_PASSES = separate(exact_pass), separate(noisy_pass)
+LINE, PLANE, SOLID = np.zeros(1), np.zeros((1, 1)), np.zeros((1, 1, 1))
+"""Examples of arrays, for signatures."""
 
 
-@cache
-def _arguments() -> tuple:
-    line, plane, solid = np.zeros(1), np.zeros((1, 1)), np.zeros((1, 1, 1))
-    arrays = solid, plane, solid, plane, solid, solid, np.zeros(1, TAILS), solid, *[line] * 5
-    examples = Group(line, 0, 0, 0, line, False), solid, False, Scratch(*arrays), line
-    return tuple(numba.typeof(example) for example in examples)
+class Linked:
+    """Compiled code calls `call`, once `link` has run in its process.
 
-
-def link(noisy: bool) -> None:
-    """Compile or load a pass, before any code that calls it runs."""
-    if not _ADDRESSES[int(noisy)]:
-        _ADDRESSES[int(noisy)] = address_of(_PASSES[noisy], _arguments())
-
-
-@intrinsic
-def run_pass(
-    context: Any, noisy: Any, group: Any, theta: Any, skewed: Any, scratch: Any, pointwise: Any
-) -> Any:
-    """Return one group's log-likelihood, and leave its score in `scratch.part`.
-
-    Unless `pointwise` is empty, fill it instead: for each block, K rows of memberships and one
-    of log densities.
+    `result` and `arguments` are examples, of the types that the function returns and takes.
     """
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def __init__(self, function: Any, result: Any, *arguments: Any) -> None:
+        self.function, self._examples = function, (result, *arguments)
+        self._symbol, self._address = f"grbmix_{function.__name__}", np.zeros(1, dtype=np.intp)
+        binding.add_symbol(self._symbol, self._address.ctypes.data)
+
+        def call(context: Any, *given: Any) -> tuple[Any, Callable]:
+            return self._types[0](types.StarArgTuple.from_types(given)), self._lower
+
+        self.call = intrinsic(call)
+
+    @cached_property
+    def _types(self) -> tuple:
+        return tuple(numba.typeof(example) for example in self._examples)
+
+    @property
+    def is_linked(self) -> bool:
+        return bool(self._address[0])
+
+    def link(self) -> None:
+        """Compile or load it."""
+        if not self.is_linked:
+            self._address[0] = address_of(self.function, self._types[1:], self._types[0])
+
+    def _lower(self, context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+        result, *arguments = self._types
+        given = zip(unpack_tuple(builder, packed[0]), signature.args[0], arguments, strict=True)
+        values = [context.cast(builder, *each) for each in given]
         convention, module = context.call_conv, builder.module
-        kind = convention.get_function_type(types.float64, _arguments()).as_pointer()
-        table = module.globals.get(_TABLE) or ir.GlobalVariable(module, kind, _TABLE)
-        function = builder.load(builder.gep(table, [values[0]]))
+        kind = convention.get_function_type(result, arguments).as_pointer()
+        cell = module.globals.get(self._symbol) or ir.GlobalVariable(module, kind, self._symbol)
+        function = builder.load(cell)
         with builder.if_then(is_null(builder, function)):
-            convention.return_user_exc(builder, RuntimeError, ("the pass is not linked",))
-        status, loglik = convention.call_function(
-            builder, function, types.float64, _arguments(), values[1:]
-        )
+            convention.return_user_exc(builder, RuntimeError, (f"{self._symbol} is not linked",))
+        status, value = convention.call_function(builder, function, result, arguments, values)
         with builder.if_then(status.is_error):
             convention.return_status_propagate(builder, status)
-        return loglik
+        return value
 
-    return types.float64(types.intp, *_arguments()), lower
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _helped(module: str) -> Iterator[None]:
+    """While a second process compiles that module's `PIECES` to disk, from the last one back."""
+    helper = None
+    with suppress(OSError):
+        root = str(Path(import_module("grbmix").__file__ or "").parents[1])
+        code = f"import sys; sys.path.insert(0, {root!r}); import {module} as m\n"
+        code += "for piece in m.PIECES[::-1]: piece.link()"
+        quiet = subprocess.DEVNULL
+        helper = subprocess.Popen(
+            [sys.executable, "-P", "-c", code], stdin=quiet, stdout=quiet, stderr=quiet
+        )
+    try:
+        yield
+    finally:
+        if helper:
+            helper.kill()
+            helper.wait()
+
+
+def link_together(module: str, pieces: Sequence[Linked]) -> None:
+    """Link a module's `PIECES`. On a first run two processes work toward each other."""
+    if all(piece.is_linked for piece in pieces):
+        return
+    missing = [piece for piece in pieces if is_on_disk(piece.function) is False]
+    with _helped(module) if len(missing) > 2 and cores() > 1 else nullcontext():
+        for piece in pieces:
+            piece.link()

@@ -199,7 +199,7 @@ def _add_scale(
 def noisy_pass(
     group: Group, theta: np.ndarray, skewed: bool, scratch: Scratch, pointwise: np.ndarray
 ) -> float:
-    """See `linking.run_pass`."""
+    """See `passes`."""
     components, _, d = theta.shape
     nodes, each, scoring = scratch.scale_nodes, sums_each(d) + 1, not len(pointwise)
     sloped, heavy, own_nu, count = covariates_of(theta) > 0, False, False, 1

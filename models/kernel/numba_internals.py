@@ -19,10 +19,11 @@ make_struct, is_negative, is_null = (
 )
 
 
-def address_of(function: Any, arguments: tuple) -> int:
+def address_of(function: Any, arguments: tuple, returns: Any) -> int:
     """Compile or load a function, and give its address. It takes Numba's calling convention."""
     function.compile(arguments)
     result = function.overloads[arguments]
+    assert result.signature.return_type == returns, result.signature
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 

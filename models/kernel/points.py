@@ -63,7 +63,7 @@ def from_blocks(blocks: np.ndarray, fields: int, n: int) -> np.ndarray:
 
 def _fields(nodes: Nodes, units: Units) -> list[np.ndarray]:
     """Standardised (nodes, any number) arrays, in the order of `Group.cells`."""
-    fields = [(nodes.means - units.shift) / units.unit]
+    fields = [units.scaled(nodes.means)]
     if nodes.covariates is not None:
         fields.append(nodes.covariates / units.covariate_unit)
     if nodes.background is not None:
