@@ -11,6 +11,7 @@ from reference import FAMILIES, logpdf, random_mixture
 from scipy import stats
 
 import grbmix
+from grbmix.inference.maximum import search
 
 
 def normal(n, d=2, seed=0):
@@ -260,3 +261,65 @@ def test_no_component_is_spent_on_one_remote_row(seed):
     fit = grbmix.fit(rows, "2N", seed=seed)
     assert fit.converged and fit.agrees
     assert fit.memberships.sum().min() > 2
+
+
+@pytest.mark.parametrize(("many", "few"), [(990, 10), (300, 14)])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_small_tight_cluster_is_found_where_it_is(many, few, seed):
+    tight = 7.1 + 0.1 * normal(few, seed=seed + 10)
+    best = grbmix.compare(
+        np.vstack([normal(many, seed=seed), tight]), ["N", "T"], [1, 2, 3], method="em"
+    ).best
+    assert best.name == "2N" and best.counts.iloc[1] == few
+    np.testing.assert_allclose(best.mixture.locations[1], tight.mean(axis=0), atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tight_cluster_among_many_rows_is_found_whatever_the_seed(seed):
+    truth = grbmix.Mixture([0.997, 0.003], [[0, 0], [1.5, 1]], [np.eye(2), 0.05**2 * np.eye(2)])
+    rows = truth.rvs(100_300, seed=seed)
+    fit = grbmix.fit(rows, "2N", method="em", seed=seed)
+    assert fit.loglik > truth.logpdf(rows).sum()
+    assert 0 < fit.starts_at_best <= len(fit.starts) < 10  # Only the climbs on all rows.
+
+
+@pytest.mark.parametrize("d", [1, 2])
+@pytest.mark.parametrize("kind", ["rounded", "counts"])
+def test_coarse_rounding_leaves_two_classes(kind, d):
+    rng = np.random.default_rng(d)
+    if kind == "rounded":
+        rows = np.vstack([rng.normal(0, 0.4, (200, d)), rng.normal(4, 0.4, (200, d))]).round()
+    else:
+        rows = np.vstack([rng.poisson(0.3, (200, d)), rng.poisson(30, (200, d))])
+    best = grbmix.compare(rows, components=[1, 2, 3], method="em").best
+    assert list(best.counts) == [200, 200]
+
+
+@pytest.mark.parametrize(("n", "d"), [(60, 1), (100, 2), (200, 4)])
+def test_pure_noise_has_one_class(n, d):
+    winners = [
+        grbmix.compare(normal(n, d, seed), ["N"], [1, 2, 3], method="em").best.name
+        for seed in range(100, 115)
+    ]
+    assert winners.count("1N") >= 14
+
+
+def test_a_needle_is_set_aside_with_its_reason():
+    rows = normal(200)
+    rows[:5] = np.linspace(-1, 1, 5)[:, None] * [1, 0.5] + 1e-5 * normal(5)
+    needle = grbmix.Mixture([0.975, 0.025], np.zeros((2, 2)), [np.eye(2), np.cov(rows[:5].T)])
+    fit = grbmix.fit(rows, "2N", method="em")
+    assert needle.logpdf(rows).sum() > fit.loglik + 10 and thinnest(fit) > 1e-3
+    assert fit.set_aside[0] > fit.loglik and "component" in fit.set_aside[1]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_shortcut_never_ends_below_the_full_search(seed, monkeypatch):
+    k, d = 2 + seed % 3, 2 + seed % 2
+    rows = random_mixture("NT"[seed % 2], k + seed // 8, d, seed, nu=8.0, gap=7).rvs(900, seed=seed)
+    name = f"{k}{'NT'[seed % 2]}"
+    quick = grbmix.fit(rows, name, method="em")
+    monkeypatch.setattr(search, "may_apply", lambda *_: False)
+    full = grbmix.fit(rows, name, method="em")
+    assert quick.loglik > full.loglik - 0.01
+    assert seed > 0 or len(quick.starts) < len(full.starts) / 4

@@ -58,6 +58,7 @@ def test_a_truncated_normal_is_scipys():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_the_fit_agrees_with_pygmmis():
     import pygmmis
 
@@ -69,7 +70,7 @@ def test_the_fit_agrees_with_pygmmis():
     rng = np.random.RandomState(0)
     pygmmis.fit(peer, rows, init_method="none", sel_callback=seen, tol=1e-9, maxiter=60, rng=rng)
     # Its imputed rows are random, so it wanders by a few hundredths.
-    np.testing.assert_allclose(ours.weights, peer.amp, atol=0.02)
+    np.testing.assert_allclose(ours.weights, peer.amp / peer.amp.sum(), atol=0.02)
     np.testing.assert_allclose(ours.locations, peer.mean, atol=0.06)
     np.testing.assert_allclose(ours.scales, peer.covar, atol=0.06)
 
