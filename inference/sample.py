@@ -161,6 +161,9 @@ class Sample:
 
     __iter__ = None
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.values, dtype=dtype, copy=copy)
+
     def with_columns(self, order: list[int]) -> "Sample":
         """These columns, by position, with all that is known of them."""
 

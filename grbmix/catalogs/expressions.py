@@ -87,7 +87,7 @@ class _Expression:
                 return np.float64(value)
             case ast.Name():
                 label = self.label(node)
-                if self.table.series(label).dtype != float:
+                if self._is_text(node):
                     raise self._refusal(f"column {label} holds text: compare it with 'text'")
                 cells = self.cells(label)
                 return moved.get(label, np.where(cells.limit == Limit.ROUGH, np.nan, cells.value))

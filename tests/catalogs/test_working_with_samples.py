@@ -173,3 +173,13 @@ def test_shared_quantities_are_logged_and_labelled(tmp_path):
     assert catalogue.loc["105", ["peak_flux", "peak_flux_error"]].tolist() == [9.937, 0.123]
     for ending in "mrt", "fits", "tex":
         grbmix.write_table(catalogue.head(), tmp_path / f"table.{ending}")
+
+
+def test_categories_that_are_numbers_can_be_cut_on():
+    frame = pd.DataFrame({"x": [1.0, 2, 3], "run": pd.Categorical([1, 2, 1])})
+    assert np.asarray(load(frame, columns="x", where="run == 1")).tolist() == [[1], [3]]
+
+
+def test_a_fit_carries_the_covariates_that_it_needs(batse):
+    fit = grbmix.fit(batse[:200], "1N", method="em", locations_on=["dec"])
+    assert_array_equal(fit.sample.covariates.dec, source_table(batse).dec[:200])
