@@ -64,7 +64,7 @@ def test_a_posterior_band_spans_the_draws(wobbly):
 
 def test_a_fit_with_errors_is_labelled_and_simulated_with_them(small_grid):
     plain = small_grid["2N"]
-    sample = replace(plain.sample, errors=np.ones((1954, 2)))
+    sample = replace(plain.sample, errors=np.ones((1954, 2)), measurements=None)
     noisy = replace(plain, sample=sample, settings=replace(plain.settings, errors=True))
     assert "deconvolved" in legend_text(grbmix.plot_mixture(noisy))
     assert "deconvolved" not in legend_text(grbmix.plot_mixture(plain))
