@@ -15,7 +15,9 @@ PARTS = (
     "covariates",
     "gaps",
     "processors",
+    "classifiers",
     "calibration",
+    "goodness",
     "contenders",
 )
 

@@ -12,6 +12,7 @@ from .api.maximum_likelihood import fit as fit
 from .api.maximum_likelihood import initial_values as initial_values
 from .api.maximum_likelihood import outlier_sensitivity as outlier_sensitivity
 from .api.studies import bootstrap as bootstrap
+from .api.studies import goodness_of_fit as goodness_of_fit
 from .api.studies import lr_test as lr_test
 from .api.studies import mock_study as mock_study
 from .api.studies import repeated_starts as repeated_starts
@@ -21,8 +22,10 @@ from .catalogs.loading import load as load
 from .catalogs.origin import source_table as source_table
 from .figures.bic_plot import plot_bic as plot_bic
 from .figures.evidence_plot import plot_evidence as plot_evidence
+from .figures.effects_plot import plot_effects as plot_effects
 from .figures.flow_plot import plot_flow as plot_flow
 from .figures.membership_plot import plot_memberships as plot_memberships
+from .figures.misfit_plot import plot_goodness as plot_goodness
 from .figures.mixture_plot import plot_mixture as plot_mixture
 from .figures.predictive_plot import plot_predictive as plot_predictive
 from .figures.study_plots import plot_bootstrap as plot_bootstrap
@@ -39,6 +42,7 @@ from .inference.bayes.ranking import PosteriorComparison as PosteriorComparison
 from .inference.bayes.ranking import compare_posteriors as compare_posteriors
 from .inference.maximum.solve import DisagreementWarning as DisagreementWarning
 from .inference.resampling.bootstrap import Bootstrap as Bootstrap
+from .inference.resampling.goodness import GoodnessOfFit as GoodnessOfFit
 from .inference.resampling.lr_test import LikelihoodRatioTest as LikelihoodRatioTest
 from .inference.resampling.mocks import MockStudy as MockStudy
 from .inference.resampling.replicates import Replicates as Replicates

@@ -1,5 +1,7 @@
 """`classify`: class probabilities for new bursts, from a bundled, saved or fitted model."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from importlib.resources import files
 from os import PathLike
@@ -11,16 +13,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from grbmix.catalogs.loading import load
-from grbmix.catalogs.matching import in_order, load_like
+from grbmix.catalogs.lookup import find
+from grbmix.catalogs.matching import load_like
+from grbmix.catalogs.options import Names
+from grbmix.catalogs.typed import typed_bursts
 from grbmix.inference.results import records
-from grbmix.inference.results.classifier import Classifier
+from grbmix.inference.results.classifier import LEFT_OUT, Classifier
 from grbmix.inference.results.comparison import Comparison, load_comparison
 from grbmix.inference.results.fit import load_fit
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.interrupts import whole_imports
-from grbmix.models.observations import Errors
-from grbmix.tables.units import factor
 
 BUNDLED = ("batse", "swift", "fermi")
 
@@ -59,39 +62,48 @@ def load_classifier(model: Any) -> Classifier:
     return Classifier.of(model)
 
 
-def _in_seconds(time: Any, beside: Any = None) -> Any:
-    """A Quantity, or a list of them, as plain seconds. Other values are seconds already."""
-    if isinstance(time, list | tuple):
-        return [_in_seconds(each, beside) for each in time]
-    if (unit := getattr(time, "unit", None)) is None:
-        if time is not None and getattr(beside, "unit", None) is not None:
-            raise GrbmixError("t90 has a unit, so t90_err needs one too")
-        return time
-    if (seconds := factor(str(unit), "s")) is None:
-        raise GrbmixError(f"a duration cannot be in {str(unit)!r}: give a unit of time")
-    return np.asarray(time) * seconds
-
-
-def _typed_bursts(t90: Any, hr: Any, t90_err: Any, hr_err: Any) -> Sample:
-    if hr is None and hr_err is not None:
-        raise GrbmixError("hr_err was given without hr")
-    given = {"t90": (t90, t90_err)} | ({} if hr is None else {"hr": (hr, hr_err)})
+def _read(source: Any, labels: list[str], hardness: str, reading: dict[str, Any]) -> Sample:
+    """Those of the model's columns that the source has."""
     try:
-        flat = [0.0 if each is None else each for pair in given.values() for each in pair]
-        table = np.column_stack(np.broadcast_arrays(*map(np.atleast_1d, flat))).astype(float)
-    except ValueError:
-        raise GrbmixError(
-            "t90, hr and their errors must be numbers, or lists of one length"
-        ) from None
-    values, errors = table[:, ::2], table[:, 1::2]
-    for name, column in zip(given, values.T, strict=True):
-        if not (column > 0).all():
-            raise GrbmixError(
-                f"{name} must be above zero: give the value itself, not its logarithm"
-            )
-    names, logged = pd.RangeIndex(len(values)), (True,) * len(given)
-    measured = Errors(logged, values, errors, errors)
-    return Sample(np.log10(values), names, tuple(given), logged, measurements=measured)
+        return load_like(source, labels, hardness, **reading)
+    except GrbmixError as error:
+        names = [label.removeprefix("log10 ") for label in labels]
+        rest = [
+            x
+            for x, name in zip(labels, names, strict=True)
+            if f"no column {name};" not in str(error)
+        ]
+        if 0 < len(rest) < len(labels) and "columns" not in reading:
+            with suppress(GrbmixError):
+                return _read(source, rest, hardness, reading)
+        raise
+
+
+def _table(bursts: Any, classifier: Classifier, reading: dict[str, Any]) -> Sample:
+    labels = classifier.labels
+    if isinstance(bursts, Sample):
+        return load(bursts, **reading)
+    reading = {"incomplete": "keep"} | reading
+    has_names = getattr(getattr(bursts, "dtype", None), "names", None)
+    if has_names or not isinstance(bursts, np.ndarray | list | tuple):
+        return _read(bursts, labels, classifier.hardness, reading)
+    if hasattr(bursts, "unit"):
+        raise GrbmixError("a bare array holds values as fitted: give a Quantity as t90=")
+    sample = load(bursts, **reading)
+    if len(sample.columns) != len(labels):
+        return sample
+    return replace(sample, columns=tuple(labels), logged=(False,) * len(labels))
+
+
+def _with_covariates(sample: Sample, given: Mapping[str, Any], needed: list[str]) -> Sample:
+    if strays := given.keys() - set(needed):
+        raise GrbmixError(f"the model has no covariate {min(strays)}")
+    table = pd.DataFrame(sample.covariates, sample.names, copy=True)
+    for name, values in given.items():
+        if np.size(values) not in (1, len(sample)):
+            raise GrbmixError(f"give one value of {name}, or one for each of {len(sample):,} rows")
+        table[name] = np.resize(np.asarray(values), len(sample))
+    return replace(sample, covariates=table)
 
 
 def classify(
@@ -103,40 +115,45 @@ def classify(
     t90_err: ArrayLike | None = None,
     hr_err: ArrayLike | None = None,
     errors: bool = True,
+    name: Names | None = None,
+    covariates: Mapping[str, Any] | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
-    """Each burst's likeliest class and its probability of each, with intervals from a posterior.
+    """Each burst's class and its probability of each, with intervals from a posterior.
 
     `model` is anything that `load_classifier` takes. Give `bursts` as anything that `load` takes
-    (a bare array holds values as fitted), or give `t90` in seconds and, if it is known, `hr`.
+    (a bare array holds values as fitted), or give `t90` in seconds and `hr`, or either. Those may
+    be limits, such as ">360", and an error may be a (2, n) array: those below, then those above.
     The bursts' own errors are taken into account unless `errors` is False.
-    A table is read as the model's own was, by column name; `reading` takes `load`'s options.
+
+    A table is read as the model's own was, by column name; `reading` takes `load`'s options, and
+    `name` picks rows, by default from a bundled model's own catalogue.
+    `covariates` gives values, by name, for those that no table supplies.
     """
-    classifier = load_classifier(model)
-    if (bursts is None) == (t90 is None) or (
-        t90 is None and any(x is not None for x in (hr, t90_err, hr_err))
-    ):
+    classifier, given = load_classifier(model), {} if covariates is None else covariates
+    if not isinstance(given, Mapping):
+        raise GrbmixError("the model names its own covariates: give only values, as {name: value}")
+    is_typed = any(each is not None for each in (t90, hr, t90_err, hr_err))
+    if bursts is None and name is not None and not is_typed and model in BUNDLED:
+        bursts = model
+    if is_typed == (bursts is not None):
         raise GrbmixError("give either a table of bursts, or t90 with hr")
-    if t90 is not None:
-        if reading:
-            raise GrbmixError(f"{', '.join(reading)} applies to a table, not to t90 and hr")
-        typed = _typed_bursts(_in_seconds(t90), hr, _in_seconds(t90_err, t90), hr_err)
-        return classifier.classify(in_order(typed, classifier.labels), errors)
-    is_bare = isinstance(bursts, np.ndarray | list | tuple) and not getattr(
-        getattr(bursts, "dtype", None), "names", None
-    )
-    if is_bare and hasattr(bursts, "unit"):
-        raise GrbmixError("a bare array holds values as fitted: give a Quantity as t90=")
-    if is_bare:
-        sample = load(bursts, **reading)
+    if is_typed:
+        if options := [*reading, *([] if name is None else ["name"])]:
+            raise GrbmixError(f"{', '.join(options)} applies to a table, not to t90 and hr")
+        sample = typed_bursts(t90, hr, t90_err, hr_err)
     else:
-        sample = load_like(bursts, classifier.labels, classifier.hardness, **reading)
-    if is_bare and len(sample.columns) == len(classifier.labels):
-        sample = replace(
-            sample, columns=tuple(classifier.labels), logged=(False,) * len(sample.columns)
-        )
+        carried = [each for each in classifier.covariates if each not in given]
+        if carried and not isinstance(bursts, Sample):
+            reading["covariates"] = carried
+        sample = _table(bursts, classifier, reading)
+    left_out = LEFT_OUT + sample.dropped.set_index("name").reason
+    if name is not None:
+        sample, left_out = sample.subset(find(sample, name)), left_out[:0]
+    if given:
+        sample = _with_covariates(sample, given, classifier.covariates)
     table = classifier.classify(sample, errors)
-    if len(sample.dropped):  # They stay in the table, so that none goes missing unseen.
-        left_out = "left out: " + sample.dropped.set_index("name").reason
+    if len(left_out):  # They stay in the table, so that none goes missing unseen.
         table = pd.concat([table, left_out.to_frame("class")])
+    table.attrs["lacking"] = [label for label in classifier.labels if label not in sample.labels]
     return table

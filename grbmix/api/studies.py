@@ -24,6 +24,7 @@ from grbmix.catalogs.loading import load, load_taking
 from grbmix.inference.design import Design, specified
 from grbmix.inference.problem import prepare
 from grbmix.inference.resampling.bootstrap import Bootstrap, refit
+from grbmix.inference.resampling.goodness import GoodnessOfFit, check_fit
 from grbmix.inference.resampling.lr_test import LikelihoodRatioTest, likelihood_ratio_test
 from grbmix.inference.resampling.mocks import MockStudy, mock_job, study_mocks
 from grbmix.inference.resampling.runner import MAX_REPLICATES, Runner
@@ -167,3 +168,22 @@ def lr_test(
     sample = load_taking(bursts, options)
     with _study(options, False, replicates, seed) as (settings, runner):
         return likelihood_ratio_test(sample, *models, settings, replicates, seed, runner)
+
+
+def goodness_of_fit(
+    fit: Fit, *, replicates: int = 999, seed: int = 0, **options: Any
+) -> GoodnessOfFit:
+    """Test whether a model describes its rows at all, against refitted samples from itself.
+
+    Mocks are fitted with the fit's own settings; `options` may change only the search for them.
+    """
+    if not isinstance(fit, Fit):
+        raise GrbmixError(
+            f"cannot test a {type(fit).__name__}: give a fit, such as grid.best or post.fit"
+        )
+    search = {"starts", "effort", "max_iterations"}
+    if others := options.keys() - search - {"workers", "client", "out", "progress"}:
+        raise GrbmixError(f"goodness_of_fit takes no {min(others)}: it follows the fit's settings")
+    own = {name: v for name, v in vars(fit.settings).items() if name != "starts"}
+    with _study(own | {"method": "em"} | options, True, replicates, seed) as (settings, runner):
+        return check_fit(fit, settings, replicates, seed, runner)

@@ -22,6 +22,7 @@ COMMANDS = (
     "mocks",
     "test",
     "crossmatch",
+    "goodness",
     "fetch",
     "reproduce",
 )

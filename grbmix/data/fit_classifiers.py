@@ -1,6 +1,9 @@
 """Fit the bundled classifiers again.
 
 python -m grbmix.data.fit_classifiers [SWIFT_SOURCE FERMI_SOURCE]
+
+The classes are skew-normal, since a heavy tail claims bursts from the far side of the other class.
+There is no background, which would take Fermi's soft short bursts, such as 150101B, for outliers.
 """
 
 import sys
@@ -8,15 +11,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from grbmix.api.bayesian import posterior
+from grbmix.catalogs.loading import load
 from grbmix.inference.results.classifier import Classifier
 
-MODEL = "2ST"
+MODEL = "2SN"
 
 
 def main(swift: str = "swift", fermi: str = "fermi") -> None:
     for name, source in ("batse", "batse"), ("swift", swift), ("fermi", fermi):
-        result = posterior(source, MODEL)
-        description = f"{MODEL} posterior of {len(result.sample):,} bursts of the {name} catalogue"
+        result = posterior(load(source, incomplete="keep"), MODEL, errors=True)
+        description = (
+            f"{MODEL} posterior with measurement errors of {len(result.sample):,} bursts of the "
+            f"{name} catalogue"
+        )
         classifier = replace(Classifier.of(result), description=description)
         classifier.save(Path(__file__).with_name(f"{name}_classifier.json"))
         print(result, classifier, sep="\n\n")

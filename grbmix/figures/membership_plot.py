@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from grbmix.figures.column import Column
-from grbmix.figures.mixture_plot import draw_histogram, draw_points
+from grbmix.figures.marks import draw_histogram, draw_rows
 from grbmix.figures.panels import arrange, explain
 from grbmix.figures.scene import Columns, Scene, size_for
-from grbmix.figures.style import GREY, axes
+from grbmix.figures.style import GREY, INK, axes, class_looks
+from grbmix.inference.results.classifier import Classifier
+from grbmix.inference.results.naming import NO_CLASS
 from grbmix.models.checks import GrbmixError
 
 SURE = 0.9
@@ -26,32 +28,44 @@ def plot_memberships(
     scene = Scene.of(result, data)
     if not scene.observed:
         raise GrbmixError("a bare mixture has no rows to classify: give data too")
-    values, shown = scene.sample.values, scene.columns(columns)
-    chances = np.asarray(result.memberships if data is None else result.membership(values))
-    likeliest = chances.argmax(axis=1)
-    sure = chances[scene.rows].max(axis=1) >= SURE
+    shown, names = scene.columns(columns), [*scene.parts, NO_CLASS]
+    if data is None:
+        chances, likeliest = result.memberships, result.likeliest
+    else:
+        table = Classifier.of_mixture(result, scene.classes, scene.sample).classify(
+            scene.sample, errors=False
+        )
+        chances, likeliest = table[scene.parts], table["class"]
+    members = {name: np.asarray(likeliest == name) for name in names}
+    looks = dict(zip(names, class_looks(names), strict=True))
+    if not members[NO_CLASS].any():
+        del looks[NO_CLASS]
+    sure = ((chances.to_numpy().max(axis=1) >= SURE) | members[NO_CLASS])[scene.rows]
     size = float(np.clip(140 / np.sqrt(len(sure)), 2, 5)) * (1 if len(shown) < 3 else 0.65)
 
     def pair(ax: Axes, x: Column, y: Column) -> None:
-        for k, look in enumerate(scene.looks):
-            style = {**look._asdict(), "ms": size * (1.8 if look.color == GREY else 1)}
-            members = likeliest[scene.rows] == k
-            draw_points(ax, x, y, values[scene.rows[members & sure]], mew=0, alpha=0.8, **style)
-            draw_points(ax, x, y, values[scene.rows[members & ~sure]], mew=0.5, mfc="none", **style)
+        for name, look in looks.items():
+            style = {**look._asdict(), "ms": size * {GREY: 1.8, INK: 2.6}.get(look.color, 1)}
+            own = members[name][scene.rows]
+            draw_rows(ax, scene, x, y, scene.rows[own & sure], mew=0, alpha=0.8, **style)
+            draw_rows(ax, scene, x, y, scene.rows[own & ~sure], mew=0.5, mfc="none", **style)
 
     def single(ax: Axes, column: Column, side: str) -> None:
-        edges = column.edges(len(values))
-        for k, look in enumerate(scene.looks):
+        for name, look in looks.items():
             style = {"color": look.color, "linestyle": look.linestyle, "linewidth": 1.3}
-            members = values[likeliest == k, column.index]
-            draw_histogram(ax, column, side, members, edges, **style)
+            draw_histogram(ax, scene, column, side, members[name], **style)
 
     ax = axes(ax, size_for(len(shown)))
     arrange(ax, shown, pair, single, margins=True)
-    counts = np.bincount(likeliest, minlength=len(scene.classes))
     handles = [
-        Line2D([], [], label=f"{name}, {count:,}", ms=5 * (len(shown) > 1), **look._asdict())
-        for name, count, look in zip(scene.classes, counts, scene.looks, strict=True)
+        Line2D(
+            [],
+            [],
+            label=f"{name}, {scene.weights[members[name]].sum():,.0f}",
+            ms=6 * (len(shown) > 1),
+            **look._asdict(),
+        )
+        for name, look in looks.items()
     ]
     if len(shown) == 1:
         ax.set_ylabel("Count")

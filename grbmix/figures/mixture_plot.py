@@ -10,13 +10,12 @@ from matplotlib.patches import Patch
 
 from grbmix.figures.column import Column
 from grbmix.figures.contours import above_half
+from grbmix.figures.marks import draw_histogram, draw_rows
 from grbmix.figures.panels import arrange, explain
 from grbmix.figures.scene import Columns, Scene, size_for
 from grbmix.figures.style import GREY, INK, PALE, axes
 
 _BAND: dict[str, Any] = {"alpha": 0.28, "zorder": 2.5}
-ROWS_LABEL = "_rows"
-"""Marks the lines that are rows, with the columns' numbers, for a report to find."""
 
 
 def _middle_and_ends(scene: Scene, draws: np.ndarray) -> np.ndarray:
@@ -24,31 +23,13 @@ def _middle_and_ends(scene: Scene, draws: np.ndarray) -> np.ndarray:
     return np.quantile(draws, [0.5, tail, 1 - tail], axis=0)
 
 
-def draw_points(ax: Axes, x: Column, y: Column, values: np.ndarray, **style: Any) -> None:
-    """Rows of `values` as markers, which a vector file holds as an image if they are many."""
-    across = x.physical(values[:, x.index])
-    up = y.physical(values[:, y.index])
-    many = len(values) > 3000 or ax.get_subplotspec() is None  # A corner plot's panels add up.
-    label = f"{ROWS_LABEL} {x.index} {y.index}"
-    ax.plot(across, up, rasterized=many, label=label, **style)[0].set_linestyle("none")
-
-
-def draw_histogram(
-    ax: Axes, column: Column, side: str, values: np.ndarray, edges: np.ndarray, **style: Any
-) -> int:
-    """Returns the greatest count."""
-    counts = np.histogram(values, len(edges) - 1, (edges[0], edges[-1]))[0]
-    orientation: Any = "vertical" if side == "x" else "horizontal"
-    ax.stairs(counts, column.physical(edges), orientation=orientation, **style)
-    return int(counts.max())
-
-
 def _contours(scene: Scene, bold: float, ax: Axes, x: Column, y: Column) -> None:
-    values = scene.sample.values[scene.rows]
-    size = bold * float(np.clip(110 / np.sqrt(len(values) + 1), 1.5, 4))
-    draw_points(ax, x, y, values, marker="o", ms=size, mew=0, color=GREY, alpha=0.4, zorder=1)
+    size = bold * float(np.clip(110 / np.sqrt(len(scene.rows) + 1), 1.5, 4))
+    draw_rows(
+        ax, scene, x, y, scene.rows, marker="o", ms=size, mew=0, color=GREY, alpha=0.4, zorder=1
+    )
     planes = [mixture.marginal([x.index, y.index]) for mixture in scene.mixtures]
-    for k, look in enumerate(scene.looks):
+    for k, look in enumerate(scene.looks[: len(scene.classes)]):
         grid, heights = above_half([plane.component(k) for plane in planes])
         middle, low, high = _middle_and_ends(scene, heights)
         mesh = x.physical(grid[..., 0]), y.physical(grid[..., 1])
@@ -66,13 +47,11 @@ def _contours(scene: Scene, bold: float, ax: Axes, x: Column, y: Column) -> None
 def _curves(scene: Scene, ax: Axes, column: Column, side: str) -> None:
     area, tallest = 1.0, np.inf
     if scene.observed:
-        edges = column.edges(len(scene.sample))
-        values = scene.sample.values[:, column.index]
-        tallest = draw_histogram(ax, column, side, values, edges, fill=True, color=PALE)
-        area = len(values) * (edges[1] - edges[0])
+        tallest = draw_histogram(ax, scene, column, side, fill=True, color=PALE) or np.inf
+        measured = scene.weights[~np.isnan(scene.sample.values[:, column.index])].sum()
+        area = measured * np.diff(column.edges(len(scene.sample)))[0]
     grid = np.linspace(column.low, column.high, 400)
-    lines = [mixture.marginal([column.index]) for mixture in scene.mixtures]
-    parts = area * np.array([m.membership(grid).T * np.exp(m.logpdf(grid)) for m in lines])
+    parts = area * scene.densities(column, grid)
     along = column.physical(grid)
     fill = ax.fill_between if side == "x" else ax.fill_betweenx
     styles = [(INK, "-"), *((look.color, look.linestyle) for look in scene.looks)]
@@ -106,18 +85,20 @@ def plot_mixture(
     ax = axes(ax, size_for(len(shown)))
     contours = partial(_contours, scene, 1 if len(shown) < 3 else 0.6)
     arrange(ax, shown, contours, partial(_curves, scene), margins)
-    weights = np.mean([mixture.weights for mixture in scene.mixtures], axis=0)
     handles: list[Any] = [
         Line2D([], [], label=f"{name}, {weight:.{int(weight < 0.02)}%}", ms=5, **look._asdict())
-        for name, weight, look in zip(scene.classes, weights, scene.looks, strict=True)
+        for name, weight, look in zip(scene.parts, scene.shares, scene.looks, strict=True)
     ]
+    for handle in handles[len(scene.classes) if len(shown) > 1 else 0 :]:
+        handle.set_marker("none")
     if len(shown) == 1:
         ax.set_ylabel("Count" if scene.observed else "Density")
-        for handle in handles:
-            handle.set_marker("none")
         handles.append(Line2D([], [], color=INK, label="sum"))
     if len(scene.mixtures) > 1:
         handles.append(Patch(color=GREY, lw=0, label=f"{scene.probability:.0%} band", **_BAND))
-    note = "\ndeconvolved population" * scene.deconvolved
-    explain(ax, scene, shown, handles, note)
+    notes = {
+        "deconvolved population": scene.deconvolved,
+        "contours at average covariates": scene.covariates is not None and len(shown) > 1,
+    }
+    explain(ax, scene, shown, handles, [note for note, applies in notes.items() if applies])
     return ax

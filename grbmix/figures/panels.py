@@ -1,6 +1,6 @@
 """One column on its own, two as a plane with margins, and more as a corner plot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from grbmix.figures.column import DIVIDE, Column
+from grbmix.figures.marks import keys
 from grbmix.figures.scene import MOST_POINTS, Scene, some_rows
 from grbmix.figures.style import legend, panel
 
@@ -63,6 +64,7 @@ def _free_corner(scene: Scene, x: Column, y: Column, lines: int) -> str | None:
     """The corner of the plane where a legend hides fewest points, unless it hides many in each."""
     values = scene.sample.values[some_rows(len(scene.sample), MOST_POINTS)]
     across, up = ((values[:, c.index] - c.low) / (c.high - c.low) for c in (x, y))
+    across, up = np.nan_to_num([across, up])  # A row with a gap is a tick on the edge.
     height, width = 0.03 + 0.055 * lines, 0.42
     rows = {"lower": height - up, "upper": up - (1 - height)}
     sides = {"left": width - across, "right": across - (1 - width)}
@@ -72,10 +74,16 @@ def _free_corner(scene: Scene, x: Column, y: Column, lines: int) -> str | None:
 
 
 def explain(
-    ax: Axes, scene: Scene, columns: list[Column], handles: list[Any], note: str = ""
+    ax: Axes,
+    scene: Scene,
+    columns: list[Column],
+    handles: list[Any],
+    notes: Sequence[str] = (),
+    filled: bool = False,
 ) -> None:
-    """Put the legend where there is room: inside the axes, or else beside them."""
-    title = scene.heading(columns) + note
+    """Put the legend inside the axes if they have room and are not `filled`, or else beside."""
+    title = "\n".join([scene.heading(columns), *notes])
+    handles = [*handles, *keys(scene, columns)]
     if any(column.is_duration for column in columns):
         handles = [*handles, Line2D([], [], label="$T_{90}$ = 2 s", **DIVIDE)]
     lines = len(handles) + len(title.splitlines())
@@ -84,6 +92,6 @@ def explain(
         place = {"loc": _free_corner(scene, columns[0], columns[1], lines)}
     elif len(columns) == 1:  # Long bursts outnumber short ones.
         place = {"loc": "upper left" if columns[0].is_duration and lines < 9 else None}
-    if place["loc"] is None:
+    if place["loc"] is None or (filled and len(columns) < 3):
         place = {"loc": "upper left", "bbox_to_anchor": (1.19 if ax.child_axes else 1, 1)}
     legend(ax, handles=handles, title=title, frameon=False, **place)

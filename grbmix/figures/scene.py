@@ -11,11 +11,15 @@ import pandas as pd
 from grbmix.catalogs.loading import load
 from grbmix.figures.column import Column
 from grbmix.figures.style import CHART, PLANE, Look, class_looks
-from grbmix.inference.results.naming import class_names
+from grbmix.inference.problem import Problem
+from grbmix.inference.results.naming import BACKGROUND, class_names
+from grbmix.inference.results.resemblance import of_column
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.mixture import Mixture
-from grbmix.models.parameters import CENTRE
+from grbmix.models.nodes import Box
+from grbmix.models.observations import Observations
+from grbmix.models.parameters import CENTRE, Units, unpack
 
 type Columns = Sequence[str | int] | str | int | None
 
@@ -46,6 +50,8 @@ class Scene:
     title: str
     deconvolved: bool = False
     probability: float = 0.9
+    problem: Problem | None = None
+    """The rows as a fit saw them."""
 
     @classmethod
     def of(cls, result: Any, data: Any = None) -> "Scene":
@@ -71,6 +77,7 @@ class Scene:
             + ", not converged" * (not fit.converged),
             fit.errors is not None,
             getattr(result, "probability", cls.probability),
+            fit.problem,
         )
 
     @classmethod
@@ -90,9 +97,65 @@ class Scene:
             classes = class_names(mixture.weights, mixture.theta[:, CENTRE], sample)
         return cls([mixture], sample, True, classes, mixture.name)
 
+    @property
+    def parts(self) -> list[str]:
+        """The classes, and then the background if there is one."""
+        return self.classes if self.mixtures[0].box is None else [*self.classes, BACKGROUND]
+
     @cached_property
     def looks(self) -> list[Look]:
-        return class_looks(self.classes)
+        """Of the `parts`."""
+        return class_looks(self.parts)
+
+    @cached_property
+    def thetas(self) -> np.ndarray:
+        return np.array([mixture.theta for mixture in self.mixtures])
+
+    @cached_property
+    def covariates(self) -> np.ndarray | None:
+        """Enough of the rows' covariates to average over, each row as often as its weight says."""
+        if not (p := self.mixtures[0].model.covariates):
+            return None
+        terms = None if self.problem is None else self.problem.observed.covariates
+        if terms is None:
+            return np.zeros((1, p))
+        order, count = np.lexsort(terms.T), max(40, 400 // len(self.mixtures))
+        ends = np.cumsum(self.weights[order])
+        return terms[order[np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])]]
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The share of the population in each of the `parts`, over draws and covariates."""
+        parts = unpack(self.thetas)
+        logits = parts.log_weights[..., None]
+        if self.covariates is not None:
+            logits = logits + parts.weight_slopes @ self.covariates.T
+        weights = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).mean(axis=2)
+        rest = parts.background[:, :1]
+        return np.hstack([weights * (1 - rest), rest]).mean(axis=0)[: len(self.parts)]
+
+    def densities(self, column: Column, grid: np.ndarray) -> np.ndarray:
+        """(draws, parts, grid): what each adds to a column's density, averaged over covariates."""
+        thetas, terms = of_column(self.thetas, column.index), self.covariates
+        rows = Observations(grid[:, None])
+        if terms is not None:
+            values = np.tile(grid, len(terms))[:, None]
+            rows = Observations(values, covariates=np.repeat(terms, len(grid), axis=0))
+        ends = self.mixtures[0].box
+        box = None if ends is None else Box(ends[:, [column.index]])
+        problem = Problem.of(rows, box, Units.around(thetas[0]))
+        logs, shares = problem.each_draw(thetas, box is not None)
+        return (np.exp(logs)[:, None] * shares).reshape(*shares.shape[:2], -1, len(grid)).mean(2)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        weights = self.sample.weights
+        return np.broadcast_to(1, len(self.sample)) if weights is None else weights
+
+    def sides(self, column: Column) -> np.ndarray:
+        """(n,) 1 for a lower limit, −1 for an upper one, and otherwise 0."""
+        limits = self.sample.limits
+        return np.broadcast_to(0, len(self.sample)) if limits is None else limits[:, column.index]
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -127,5 +190,6 @@ class Scene:
             f"{len(columns)} of {d} columns": 2 < len(columns) < d,
             f"{len(self.rows):,} of {n:,} points": 0 < len(self.rows) < n and len(columns) > 1,
             f"{outside.sum():,} beyond the axes": self.observed and outside.any(),
+            "weighted rows": self.sample.weights is not None,
         }
         return "\n".join(line for line, applies in lines.items() if applies)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from grbmix.inference.results.naming import OUTLIERS
+from grbmix.inference.results.naming import BACKGROUND, NO_CLASS, OUTLIERS
 
 CHART = (5.2, 3.7)
 PLANE = (5.8, 4.8)
@@ -30,6 +30,13 @@ class Look(NamedTuple):
     linestyle: Any
 
 
+_NOT_CLASSES = {
+    OUTLIERS: Look(GREY, "X", _DASHES[3]),
+    BACKGROUND: Look(GREY, "P", _DASHES[4]),
+    NO_CLASS: Look(INK, "*", (0, (1, 3))),
+}
+
+
 def look(i: int) -> Look:
     """The i-th look. The first fifty all differ."""
     return Look(_COLOURS[i % 10], _MARKERS[(i + i // 10) % 10], _DASHES[i % 5])
@@ -40,9 +47,8 @@ def class_looks(classes: list[str]) -> list[Look]:
     kinds = [name.removesuffix(" 1") for name in classes]  # Its namesakes take spare looks.
     numbers = count(len(_BURST_CLASSES) if _BURST_CLASSES.keys() & kinds else 0)
     return [
-        Look(GREY, "X", _DASHES[3])
-        if name.startswith(OUTLIERS)
-        else look(_BURST_CLASSES[name] if name in _BURST_CLASSES else next(numbers))
+        _NOT_CLASSES.get(OUTLIERS if name.startswith(OUTLIERS) else name)
+        or look(_BURST_CLASSES[name] if name in _BURST_CLASSES else next(numbers))
         for name in kinds
     ]
 

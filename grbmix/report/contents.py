@@ -33,6 +33,7 @@ _SECTIONS: dict[str, Callable[[Any], list[Section]]] = {
     "Bootstrap": studies.of_bootstrap,
     "MockStudy": studies.of_mocks,
     "LikelihoodRatioTest": studies.of_test,
+    "GoodnessOfFit": studies.of_goodness,
     "Reproduction": paper.of_reproduction,
 }
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from grbmix.figures.mixture_plot import ROWS_LABEL
+from grbmix.figures.marks import ROWS_LABEL
 from grbmix.figures.scene import MOST_POINTS, some_rows
 from grbmix.inference.sample import Sample
 

@@ -2,6 +2,7 @@
 
 import re
 
+from grbmix.inference.results.naming import CAVEAT, NO_CLASS
 from grbmix.inference.sample import Sample
 
 _FAMILIES = {
@@ -20,6 +21,27 @@ _TERMS = [  # What to look for on the page, the term, and its meaning.
         r"hardness",
         "Hardness ratio (hr)",
         "A burst's fluence in a higher energy band over that in a lower one.",
+    ),
+    (r"\blong\b", "Short, long", CAVEAT),
+    (
+        NO_CLASS,
+        "Resembles none",
+        "Said of a row that lies far out in the tail of even its likeliest class. Its "
+        "probabilities then only compare the classes' tails.",
+    ),
+    (
+        r"\+bg",
+        "Background (+bg)",
+        "A flat component over the range of the data, which takes the outliers. It is not a class.",
+    ),
+    (r"\d[A-Z]+-tied", "-tied", "All components have the same matrix of widths."),
+    (r"\d[A-Z]+-diagonal", "-diagonal", "The columns are uncorrelated within a component."),
+    (r"\d[A-Z]+-spherical", "-spherical", "A component is equally wide in every direction."),
+    (r"T(-\w+)?-nu", "-nu", "Each component has its own ν."),
+    (
+        r"(weights|locations) on ",
+        "Covariate",
+        "A column that is not fitted, but on which the classes' weights or locations depend.",
     ),
     (
         r"BIC",

@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 
 def _fit(fit: Fit, title: str) -> Section:
     memberships = fit.memberships.copy()
-    memberships.insert(0, "class", memberships.idxmax(axis=1))
+    memberships.insert(0, "class", fit.likeliest.array)
     return Section(
         fit,
         title,
         blocks=fit.blocks(),
-        pictures=[pictures.mixture(fit)] + [pictures.memberships(fit)] * (len(fit.classes) > 1),
+        pictures=[pictures.mixture(fit), *pictures.effects(fit)]
+        + [pictures.memberships(fit)] * (len(fit.classes) > 1),
         tables={f"parameters-{fit.name}": fit.parameters, f"memberships-{fit.name}": memberships},
         saved={"fit.json": fit},
         sample=fit.sample,
@@ -87,7 +88,11 @@ def _posterior(post: "Posterior", name: str, listed: bool = True) -> Section:
             "The rows whose class is least certain:",
             post.ambiguous().round(3),
         ],
-        pictures=[pictures.mixture(post, "posterior"), pictures.predictive(post)]
+        pictures=[
+            pictures.mixture(post, "posterior"),
+            pictures.predictive(post),
+            *pictures.effects(post),
+        ]
         + [pictures.memberships(post)] * (len(post.classes) > 1),
         tables={
             f"parameters-{post.name}": post.parameters,
@@ -141,9 +146,6 @@ def of_flow(flow: MembershipFlow) -> list[Section]:
 
 
 def of_classification(found: "Classification") -> list[Section]:
-    blocks, counts = found.blocks(), found.table["class"].value_counts()
-    tally = ", ".join(f"{name} {count:,}" for name, count in counts.items())
-    verdict = f"Likeliest classes of {len(found.table):,} rows: {tally}."
-    verdict = verdict if len(found.table) > 1 else str(blocks[0])
-    section = Section(found, "Classification", verdict, blocks, tables={"classes": found.table})
+    tables = {"classes": found.table}
+    section = Section(found, "Classification", found.verdict, found.blocks()[1:], tables=tables)
     return [replace(section, catalogue=found.table if len(found.table) > 1 else None)]

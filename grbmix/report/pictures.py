@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from grbmix.figures.bic_plot import plot_bic
+from grbmix.figures.effects_plot import effects_size, plot_effects
 from grbmix.figures.membership_plot import plot_memberships
 from grbmix.figures.mixture_plot import plot_mixture
 from grbmix.figures.predictive_plot import MOST_PANELS, plot_predictive, predictive_size
@@ -28,6 +29,11 @@ def mixture(result: Any, name: str = "mixture", lead: str = "") -> Picture:
         caption += " A contour is where a component's density is half of that at its marked peak."
     if result.errors is not None:
         caption += " The curves are deconvolved, so they are narrower than the measured points."
+    if not result.sample.observations().is_complete:
+        caption += (
+            " An arrowhead is a limit, and a tick on an axis is a row that lacks the other value."
+            " Histograms count neither gaps nor limits."
+        )
     draw = partial(plot_mixture, result)
     size = size_for(min(columns, MOST_COLUMNS))
     return Picture(f"{name}-{result.name}", caption, draw, size, shows_rows=True)
@@ -41,6 +47,15 @@ def memberships(result: Any) -> Picture:
         size_for(min(len(result.sample.columns), MOST_COLUMNS)),
         shows_rows=True,
     )
+
+
+def effects(result: Any) -> list[Picture]:
+    """One if the model has covariates."""
+    if not getattr(result, "fit", result).design.terms:
+        return []
+    caption = "The classes' weights and locations against each covariate, the others being average."
+    draw = partial(plot_effects, result)
+    return [Picture(f"effects-{result.name}", caption, draw, effects_size(result))]
 
 
 def predictive(result: Any) -> Picture:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from grbmix.figures.misfit_plot import map_size, plot_goodness
 from grbmix.figures.study_plots import plot_bootstrap, plot_detection, plot_lr_test
 from grbmix.inference.results.display import Block
 from grbmix.report import pictures
@@ -12,6 +13,7 @@ from grbmix.report.section import Picture, Section
 
 if TYPE_CHECKING:
     from grbmix.inference.resampling.bootstrap import Bootstrap
+    from grbmix.inference.resampling.goodness import GoodnessOfFit
     from grbmix.inference.resampling.lr_test import LikelihoodRatioTest
     from grbmix.inference.resampling.mocks import MockStudy
     from grbmix.inference.resampling.replicates import Replicates
@@ -74,6 +76,26 @@ def of_mocks(study: "MockStudy") -> list[Section]:
         [detection] * (len(study.by_size) > 1) + [pictures.mocks(study)],
         tables={"wins": study.table},
         listings={"replicates": each_mock(study)},
+    )
+    return [section]
+
+
+def of_goodness(test: "GoodnessOfFit") -> list[Section]:
+    name = test.fit.name
+    caption = (
+        f"Where there are more or fewer rows than {name} expects. A true model leaves a few pale "
+        "patches too: the p-value says whether these are too many."
+    )
+    size = map_size(len(test.sample.columns))
+    section = Section(
+        test,
+        f"Goodness of fit of {name}",
+        test.verdict,
+        test.blocks()[:-1],
+        [Picture(f"goodness-{name}", caption, partial(plot_goodness, test), size)],
+        tables={f"goodness-{name}": test.table},
+        listings={"replicates": pd.DataFrame({name: test.simulated}).rename_axis("replicate")},
+        sample=test.sample,
     )
     return [section]
 

@@ -18,7 +18,9 @@ from grbmix.inference.results.catalogue import catalogue
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.memberships import Memberships, tails
+from grbmix.inference.results.naming import caveats
 from grbmix.inference.results.parameter_table import parameter_index, parameter_values
+from grbmix.inference.results.resemblance import KEPT_DRAWS, Rivals
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import whole_number
 from grbmix.models.interrupts import whole_imports
@@ -102,16 +104,22 @@ class Posterior(Shown):
         found = self._memberships
         return pd.DataFrame(found.mean.T, self.sample.names, found.labels(self.classes))
 
+    @cached_property
+    def likeliest(self) -> pd.Series:
+        """Each row's likeliest class, or else that it resembles none."""
+        thetas = self.thetas(KEPT_DRAWS)
+        return Rivals.of(self.sample).classes(self.fit.problem, thetas, self.memberships)
+
     @property
     def membership_intervals(self) -> pd.DataFrame:
         """Each row's likeliest class, and each class's probability with its interval."""
-        return self._memberships.table(self.sample.names, self.classes)
+        return self._memberships.table(self.likeliest, self.classes)
 
     @property
     def catalogue(self) -> pd.DataFrame:
         """Each row's names, measurements, likeliest class, and probabilities with intervals."""
         ends = self._memberships.low, self._memberships.high, self.probability
-        return catalogue(self.sample, self.name, self.memberships, ends)
+        return catalogue(self.sample, self.name, self.likeliest, self.memberships, ends)
 
     @property
     def counts(self) -> pd.DataFrame:
@@ -170,6 +178,7 @@ class Posterior(Shown):
             self.parameters,
             "Members of each class:",
             self.counts.round().astype(int),
+            *caveats(self.classes),
         ]
 
     def save(self, path: str | PathLike) -> None:

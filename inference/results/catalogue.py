@@ -48,6 +48,7 @@ def as_measured(sample: Sample, i: int) -> tuple[np.ndarray, np.ndarray, np.ndar
 def catalogue(
     sample: Sample,
     model: str,
+    likeliest: pd.Series,
     memberships: pd.DataFrame,
     ends: tuple[np.ndarray, np.ndarray, float] | None = None,
 ) -> pd.DataFrame:
@@ -81,7 +82,6 @@ def catalogue(
         add("weight", sample.weights, "Weight of the row")
     for name, column in () if sample.covariates is None else sample.covariates.items():
         add(name, column.array, f"Covariate {name}")
-    likeliest = memberships.columns[memberships.to_numpy().argmax(axis=1)]
     add("class", likeliest.array, f"Likeliest class under {model}")
     for k, name in enumerate(memberships.columns):
         label = f"p_{name.replace(' ', '_')}"

@@ -18,8 +18,9 @@ from grbmix.inference.problem import Problem, prepare
 from grbmix.inference.results import records
 from grbmix.inference.results.catalogue import catalogue
 from grbmix.inference.results.display import Block, Shown
-from grbmix.inference.results.naming import BACKGROUND, OUTLIERS, class_names
+from grbmix.inference.results.naming import BACKGROUND, OUTLIERS, caveats, class_names
 from grbmix.inference.results.parameter_table import parameter_index, parameter_values
+from grbmix.inference.results.resemblance import Rivals
 from grbmix.inference.sample import Sample
 from grbmix.inference.settings import Settings
 from grbmix.models.mixture import Mixture
@@ -147,10 +148,16 @@ class Fit(Shown):
         columns = [*self.classes, BACKGROUND] if self.model.background else self.classes
         return pd.DataFrame(self._each_row()[1], index=self.sample.names, columns=columns)
 
+    @cached_property
+    def likeliest(self) -> pd.Series:
+        """Each row's likeliest class, or else that it resembles none."""
+        thetas = self.mixture.theta[None]
+        return Rivals.of(self.sample).classes(self.problem, thetas, self.memberships)
+
     @property
     def catalogue(self) -> pd.DataFrame:
         """Each row's names, measurements, likeliest class and probabilities."""
-        return catalogue(self.sample, self.name, self.memberships)
+        return catalogue(self.sample, self.name, self.likeliest, self.memberships)
 
     @property
     def counts(self) -> pd.Series:
@@ -269,7 +276,7 @@ class Fit(Shown):
             f"Likeliest class: {counts}",
             *(f"Note: {note}." for note in self.notes),
         ]
-        return [repr(self.sample), "\n".join(lines), self.parameters]
+        return [repr(self.sample), "\n".join(lines), self.parameters, *caveats(self.classes)]
 
     def to_record(self) -> dict:
         """Everything but the sample, for JSON."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,12 +80,13 @@ class Memberships:
         """The classes, and then the background if there is one."""
         return [*classes, BACKGROUND][: len(self.mean)]
 
-    def table(self, names: pd.Index, classes: list[str], intervals: bool = True) -> pd.DataFrame:
-        """Each row's likeliest class, and each class's probability with its interval."""
-        classes = self.labels(classes)
-        columns: dict[str, np.ndarray] = {"class": np.array(classes)[self.mean.argmax(axis=0)]}
-        for k, name in enumerate(classes):
-            columns[name] = self.mean[k]
-            if intervals:
-                columns |= {f"{name} low": self.low[k], f"{name} high": self.high[k]}
-        return pd.DataFrame(columns, index=names)
+    def table(self, likeliest: pd.Series, classes: list[str]) -> pd.DataFrame:
+        """Each row's class, and each class's probability with its interval."""
+        columns: dict[str, Any] = {"class": likeliest.array}
+        for k, name in enumerate(self.labels(classes)):
+            columns |= {
+                name: self.mean[k],
+                f"{name} low": self.low[k],
+                f"{name} high": self.high[k],
+            }
+        return pd.DataFrame(columns, index=likeliest.index)

@@ -8,6 +8,13 @@ from grbmix.inference.sample import Landmarks, Sample
 
 OUTLIERS = "outliers"
 BACKGROUND = "background"
+NO_CLASS = "resembles none"
+ENDS = ("short", "long")
+"""The names that make a claim about a row's own duration."""
+CAVEAT = (
+    "Classes describe duration and spectrum, not origin: long does not prove a collapsar, nor "
+    "short a merger."
+)
 
 
 def least_class(n: float, d: int) -> float:
@@ -50,3 +57,8 @@ def class_names(weights: np.ndarray, centres: np.ndarray, sample: Sample) -> lis
             _by_place(places[order], marks.logged() if sample.logged[column] else marks)
         )
     return names.tolist()
+
+
+def caveats(classes: list[str]) -> list[str]:
+    """What must be said wherever classes of these names are shown."""
+    return [CAVEAT] if any(name.split()[0] == "long" for name in classes) else []

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 import reference
 from scipy import special
+from test_combinations import drawn_case
 
 import grbmix
+from grbmix.cli import main
 
 
 @pytest.mark.parametrize("mission", ["batse", "swift", "fermi"])
@@ -21,10 +23,11 @@ def test_bundled_models_tell_short_from_long(mission):
     assert 0.3 < even.low < even.t90 < even.high < 10
 
 
-def test_the_bundled_batse_model_is_the_posterior(batse, batse_posterior):
-    bundled = grbmix.classify("batse", batse, errors=False).loc[batse.names]
-    fresh = batse_posterior("2ST").memberships
-    np.testing.assert_allclose(bundled["short"], fresh["short"], atol=0.03)
+def test_the_bundled_batse_model_is_fitted_with_errors():
+    bursts = grbmix.load("batse", incomplete="keep")
+    fresh = grbmix.fit(bursts, "2SN", errors=True, method="em", starts=4).memberships
+    bundled = grbmix.classify("batse", bursts).loc[bursts.names]
+    assert np.abs(bundled.short - fresh.short).mean() < 0.015
 
 
 def test_probabilities_follow_bayes_rule(batse_grid):
@@ -48,21 +51,85 @@ def test_short_and_long_are_equally_likely_at_the_boundary(batse_grid, hr):
     assert grbmix.classify(batse_grid, t90=t90, hr=hr).short.item() == pytest.approx(0.5, abs=1e-3)
 
 
-def test_a_bursts_own_errors_blur_its_class(batse_grid):
-    fit, burst = batse_grid["2ST"], {"t90": 0.8, "hr": 5.0, "t90_err": 2.0, "hr_err": 4.0}
-    x = np.mgrid[-4:4:400j, -3:3:300j].reshape(2, -1).T
-    noise = -0.5 * (((10**x - [0.8, 5.0]) / [2.0, 4.0]) ** 2).sum(axis=1)
-    terms = [special.logsumexp(fit.mixture.component(k).logpdf(x) + noise) for k in range(2)]
-    expected = special.softmax(np.ravel(terms) + np.log(fit.mixture.weights))[0]
-    assert grbmix.classify(fit, **burst).short.item() == pytest.approx(expected, abs=5e-3)
-    assert abs(grbmix.classify(fit, **burst, errors=False).short.item() - expected) > 0.01
+@pytest.mark.parametrize(("t90", "below", "above"), [(0.08, 0.93, 0.93), (1.5, 0.3, 2.0)])
+def test_errors_enter_as_the_likelihood_of_what_was_measured(batse_grid, t90, below, above):
+    fit, true = batse_grid["2ST"], np.linspace(-8, 3, 8001)
+    likelihood = np.exp(-0.5 * ((10**true - t90) / np.where(10**true < t90, below, above)) ** 2)
+    rows = np.column_stack([true, np.full_like(true, np.log10(3))])
+    masses = np.exp(reference.weighted_logpdfs(fit.mixture, rows)) @ likelihood
+    found = grbmix.classify(fit, t90=t90, hr=3, t90_err=[[below], [above]]).short.item()
+    assert found == pytest.approx(masses[0] / masses.sum(), abs=0.01)
 
 
-def test_a_burst_beyond_the_fitted_range_is_judged_at_its_edge_and_marked(batse, batse_grid):
-    shortest = 10 ** batse.values[:, 0].min()
-    table = grbmix.classify(batse_grid["3N"], t90=[shortest * 1.000001, 1e-30], hr=[4, 4])
-    assert table.beyond_range.tolist() == [False, True]
-    assert table.short.iloc[1] == pytest.approx(table.short.iloc[0], abs=1e-6)
+def test_a_faint_short_burst_stays_short(capsys):
+    """GRB 150101B."""
+    assert main(["classify", "fermi", "--t90", "0.08", "--t90-err", "0.93", "--hr", "1.67"]) == 0
+    printed = capsys.readouterr().out
+    assert "Likeliest class: short" in printed and "collapsar" in printed
+
+
+def test_a_limit_is_the_mass_beyond_it(batse_grid):
+    fit = batse_grid["2N"]
+    means, widths = fit.mixture.locations[:, 0], fit.mixture.scales[:, 0, 0] ** 0.5
+    masses = fit.mixture.weights * special.ndtr([[1], [-1]] * (means - np.log10(3)) / widths)
+    found = grbmix.classify(fit, t90=[">3", "<3"]).short
+    np.testing.assert_allclose(found, masses[:, 0] / masses.sum(axis=1), atol=2e-3)
+
+
+def test_a_row_is_judged_on_whichever_columns_it_has(batse_grid):
+    fit = batse_grid["2SN"]
+    table = pd.DataFrame({"t90": [2, np.nan, np.nan], "hr": [np.nan, 5, np.nan]})
+    expected = [
+        fit.mixture.marginal([j]).membership(np.log10([value]))[0, 0]
+        for j, value in enumerate([2, 5])
+    ]
+    for found in grbmix.classify(fit, table), grbmix.classify(fit, t90=table.t90, hr=table.hr):
+        np.testing.assert_allclose(found.short, [*expected, np.nan], atol=1e-6)
+        assert found["class"].iloc[2].startswith("left out")
+    for found in grbmix.classify(fit, table[["hr"]][1:2]), grbmix.classify(fit, hr=5):
+        assert found.short.item() == pytest.approx(expected[1], abs=1e-6)
+
+
+def test_a_burst_far_beyond_the_classes_resembles_none(batse_grid):
+    table = grbmix.classify(batse_grid["2ST"], t90=[1e5, 1e-30, 200, 30], hr=[4, 4, 3000, 3])
+    assert list(table["class"]) == ["resembles none"] * 3 + ["long"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_saved_classifier_repeats_its_fits_memberships(seed, tmp_path):
+    sample, name, options = drawn_case(seed)
+    fit = grbmix.fit(sample, name, method="em", starts=4, **options)
+    grbmix.load_classifier(fit).save(tmp_path / "saved.json")
+    table = grbmix.classify(tmp_path / "saved.json", sample, errors=fit.settings.errors)
+    np.testing.assert_allclose(table[fit.memberships.columns], fit.memberships, atol=0.03)
+
+
+def test_covariates_come_from_the_table_or_are_given(batse):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(10 ** batse.values[:400], columns=["t90", "hr"])
+    table = table.assign(z=rng.normal(np.log10(table.t90)), kind=rng.choice(["a", "b"], 400))
+    sample = grbmix.load(table, covariates=["z", "kind"])
+    fit = grbmix.fit(sample, "2N", method="em", weights_on=["z", "kind"])
+    np.testing.assert_allclose(grbmix.classify(fit, table).short, fit.memberships.short, atol=1e-9)
+    at = {"z": [-1, 2, np.nan, 0], "kind": ["a", "a", "a", "c"]}
+    found = grbmix.classify(fit, t90=[2] * 4, covariates=at)
+    assert list(found["class"].str[:4]) == ["shor", "long", "left", "left"]
+    even = grbmix.load_classifier(fit).boundary(covariates=(at := {"z": 0.5, "kind": "b"})).t90
+    assert grbmix.classify(fit, t90=even, covariates=at).short.item() == pytest.approx(
+        0.5, abs=1e-3
+    )
+    with pytest.raises(grbmix.GrbmixError, match="covariate z"):
+        grbmix.classify(fit, t90=2)
+
+
+def test_a_burst_is_found_by_its_usual_name_and_a_listing_is_summarised(shared, capsys):
+    source = str(shared / "catalogs" / "fermi" / "gbmburstcatalog.csv.zip")
+    table = grbmix.classify("fermi", source, name=["170817A", "GRB 221009A"])
+    assert list(table.index) == ["GRB170817529", "GRB221009553"]
+    assert list(table["class"]) == ["short", "long"]
+    assert main(["classify", "fermi", source]) == 0
+    printed = capsys.readouterr().out
+    assert "Classes of 3,535 rows" in printed and len(printed.splitlines()) < 40
 
 
 def test_a_file_of_bursts_keeps_its_names_and_unusable_rows(tmp_path):
@@ -91,7 +158,9 @@ def test_an_array_holds_values_as_fitted(batse, batse_grid):
     ("model", "given", "cause"),
     [
         ("batse", {}, "give either"),
-        ("batse", {"hr": 2}, "give either"),
+        ("batse", {"bursts": "batse", "hr": 2}, "give either"),
+        ("batse", {"t90": ">x"}, "must be numbers"),
+        ("batse", {"t90": 1, "covariates": {"z": 1}}, "no covariate z"),
         ("batse", {"t90": -0.3, "hr": 2}, "t90 must be above zero"),
         ("batse", {"t90": np.nan}, "t90"),
         ("batse", {"t90": np.inf}, "t90"),
