@@ -21,8 +21,8 @@ from .catalogs.combining import crossmatch as crossmatch
 from .catalogs.loading import load as load
 from .catalogs.origin import source_table as source_table
 from .figures.bic_plot import plot_bic as plot_bic
-from .figures.evidence_plot import plot_evidence as plot_evidence
 from .figures.effects_plot import plot_effects as plot_effects
+from .figures.evidence_plot import plot_evidence as plot_evidence
 from .figures.flow_plot import plot_flow as plot_flow
 from .figures.membership_plot import plot_memberships as plot_memberships
 from .figures.misfit_plot import plot_goodness as plot_goodness

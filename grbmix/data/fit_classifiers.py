@@ -15,18 +15,24 @@ from grbmix.catalogs.loading import load
 from grbmix.inference.results.classifier import Classifier
 
 MODEL = "2SN"
+DRAWS = {"batse": None, "swift": None, "fermi": 4000}
+"""Fermi's long class may lean either way in hardness, and chains are slow to pass between those."""
+
+
+def refit(name: str, source: str) -> None:
+    result = posterior(load(source, incomplete="keep"), MODEL, errors=True, draws=DRAWS[name])
+    description = (
+        f"{MODEL} posterior with measurement errors of {len(result.sample):,} bursts of the "
+        f"{name} catalogue"
+    )
+    classifier = replace(Classifier.of(result), description=description)
+    classifier.save(Path(__file__).with_name(f"{name}_classifier.json"))
+    print(result, classifier, sep="\n\n")
 
 
 def main(swift: str = "swift", fermi: str = "fermi") -> None:
     for name, source in ("batse", "batse"), ("swift", swift), ("fermi", fermi):
-        result = posterior(load(source, incomplete="keep"), MODEL, errors=True)
-        description = (
-            f"{MODEL} posterior with measurement errors of {len(result.sample):,} bursts of the "
-            f"{name} catalogue"
-        )
-        classifier = replace(Classifier.of(result), description=description)
-        classifier.save(Path(__file__).with_name(f"{name}_classifier.json"))
-        print(result, classifier, sep="\n\n")
+        refit(name, source)
 
 
 if __name__ == "__main__":

@@ -45,13 +45,13 @@ def _contours(scene: Scene, bold: float, ax: Axes, x: Column, y: Column) -> None
 
 
 def _curves(scene: Scene, ax: Axes, column: Column, side: str) -> None:
-    area, tallest = 1.0, np.inf
+    area, tallest = np.ones(1), np.inf
     if scene.observed:
         tallest = draw_histogram(ax, scene, column, side, fill=True, color=PALE) or np.inf
         measured = scene.weights[~np.isnan(scene.sample.values[:, column.index])].sum()
-        area = measured * np.diff(column.edges(len(scene.sample)))[0]
+        area = measured / scene.detected * np.diff(column.edges(len(scene.sample)))[0]
     grid = np.linspace(column.low, column.high, 400)
-    parts = area * scene.densities(column, grid)
+    parts = np.reshape(area, (-1, 1, 1)) * scene.densities(column, grid)
     along = column.physical(grid)
     fill = ax.fill_between if side == "x" else ax.fill_betweenx
     styles = [(INK, "-"), *((look.color, look.linestyle) for look in scene.looks)]
@@ -98,6 +98,7 @@ def plot_mixture(
         handles.append(Patch(color=GREY, lw=0, label=f"{scene.probability:.0%} band", **_BAND))
     notes = {
         "deconvolved population": scene.deconvolved,
+        "population before selection": scene.sample.selection is not None,
         "contours at average covariates": scene.covariates is not None and len(shown) > 1,
     }
     explain(ax, scene, shown, handles, [note for note, applies in notes.items() if applies])

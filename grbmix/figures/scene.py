@@ -20,6 +20,7 @@ from grbmix.models.mixture import Mixture
 from grbmix.models.nodes import Box
 from grbmix.models.observations import Observations
 from grbmix.models.parameters import CENTRE, Units, unpack
+from grbmix.models.unseen import strata
 
 type Columns = Sequence[str | int] | str | int | None
 
@@ -133,6 +134,14 @@ class Scene:
         weights = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).mean(axis=2)
         rest = parts.background[:, :1]
         return np.hstack([weights * (1 - rest), rest]).mean(axis=0)[: len(self.parts)]
+
+    @cached_property
+    def detected(self) -> np.ndarray:
+        """(draws,) the share of the population that a selection lets through."""
+        if self.problem is None or self.problem.observed.selection is None:
+            return np.ones(len(self.thetas))
+        logs = self.problem.detected(self.thetas)[0][:, strata(self.problem.observed)]
+        return 1 / np.exp(-logs).mean(axis=1)
 
     def densities(self, column: Column, grid: np.ndarray) -> np.ndarray:
         """(draws, parts, grid): what each adds to a column's density, averaged over covariates."""

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from matplotlib.patches import StepPatch
 
-
 import grbmix
 
 
