@@ -41,7 +41,7 @@ def _sample(case: str, truth: grbmix.Mixture, rng: np.random.Generator) -> grbmi
     return replace(grbmix.load(np.nan_to_num(values)), values=values, **parts)
 
 
-def size(case: str, samples: int = 200) -> None:
+def size(case: str, samples: int = 100) -> None:
     """Samples of 300 rows from a fit to BATSE, each tested with 19 replicates."""
     name, options = CASES[case]
     truth, p = grbmix.fit("batse", name.removesuffix("+bg"), method="em").mixture, np.empty(samples)

@@ -99,6 +99,7 @@ class Classifier(Shown):
 
         With `errors`, a row's own enter its likelihood; a missing one counts as zero. A row that
         resembles no class has that for its class, and probabilities that suppose it is of one.
+        If any row has a gap, a column `lacks` says where.
         """
         if not set(sample.labels) <= set(self.labels):
             raise GrbmixError(
@@ -131,6 +132,9 @@ class Classifier(Shown):
         if len(usable) < len(sample):
             table = table.reindex(range(len(sample)))
             table["class"] = table["class"].fillna(pd.Series(LEFT_OUT + faults))
+        if (has_gap := ~measured.all(axis=1)).any():
+            table["lacks"], names = "", np.array(sample.columns)
+            table.loc[has_gap, "lacks"] = [", ".join(names[~row]) for row in measured[has_gap]]
         return table.set_axis(sample.names)
 
     def _terms(self, given: pd.DataFrame | None, n: int) -> tuple[np.ndarray | None, np.ndarray]:

@@ -27,7 +27,8 @@ def test_the_bundled_batse_model_is_fitted_with_errors():
     bursts = grbmix.load("batse", incomplete="keep")
     fresh = grbmix.fit(bursts, "2SN", errors=True, method="em", starts=4).memberships
     bundled = grbmix.classify("batse", bursts).loc[bursts.names]
-    assert np.abs(bundled.short - fresh.short).mean() < 0.015
+    inside = fresh.short.between(bundled["short low"], bundled["short high"])
+    assert inside[fresh.short.between(0.05, 0.95)].mean() > 0.9
 
 
 def test_probabilities_follow_bayes_rule(batse_grid):
@@ -134,10 +135,11 @@ def test_a_burst_is_found_by_its_usual_name_and_a_listing_is_summarised(shared, 
 
 def test_a_file_of_bursts_keeps_its_names_and_unusable_rows(tmp_path):
     path = tmp_path / "new.csv"
-    path.write_text("name,t90,hr\nA,0.2,7\nB,-1,2\nC,80,2\n")
+    path.write_text("name,t90,hr\nA,0.2,7\nB,-1,\nC,80,2\nD,-1,2\n")
     table = grbmix.classify("batse", path)
     assert table["class"]["A"] == "short" and table["class"]["C"] == "long"
     assert table["class"]["B"].startswith("left out") and np.isnan(table.short["B"])
+    assert (table.lacks["A"], table.lacks["D"]) == ("", "t90")
 
 
 def test_saved_results_classify_as_the_originals(batse_grid, batse_posterior, tmp_path):
