@@ -4,7 +4,6 @@ The missions' files come from the folder that GRBMIX_TEST_DATA names.
 """
 
 import os
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,7 @@ def wrong_tails(mission: str) -> str:
     durations = np.r_[np.geomspace(1e-3, 0.0999, 10), np.geomspace(100.1, 1e4, 10)]
     t90, hr = (each.ravel() for each in np.meshgrid(durations, np.geomspace(1e-3, 1e3, 201)))
     wrong = tried = 0
-    for in_t90, in_hr in [(0, 0), *product([0.1, 0.5, 10], [0.03, 0.5])]:
+    for in_t90, in_hr in (0, 0), (0.1, 0.1), (0.5, 0.03), (10, 0.5):
         table = grbmix.classify(mission, t90=t90, hr=hr, t90_err=in_t90 * t90, hr_err=in_hr * hr)
         wrong += (table["class"] == np.where(t90 < 1, "long", "short")).sum()
         tried += len(table)

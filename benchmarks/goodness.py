@@ -46,7 +46,7 @@ def size(case: str, samples: int = 100) -> None:
     name, options = CASES[case]
     truth, p = grbmix.fit("batse", name.removesuffix("+bg"), method="em").mixture, np.empty(samples)
     for seed in range(samples):
-        sample = _sample(case, truth, np.random.default_rng([11, seed]))
+        sample = _sample(case, truth, np.random.default_rng([list(CASES).index(case), seed]))
         fit = grbmix.fit(sample, name, method="em", **options)
         p[seed] = grbmix.goodness_of_fit(fit, replicates=19, seed=seed, progress=False).p_value
     rates = (np.mean(p <= level + 1e-9) for level in (0.05, 0.2, 0.5))

@@ -132,7 +132,7 @@ class Classifier(Shown):
         if len(usable) < len(sample):
             table = table.reindex(range(len(sample)))
             table["class"] = table["class"].fillna(pd.Series(LEFT_OUT + faults))
-        if (has_gap := ~measured.all(axis=1)).any():
+        if (has_gap := ~measured.all(axis=1) & (faults == "")).any():
             table["lacks"], names = "", np.array(sample.columns)
             table.loc[has_gap, "lacks"] = [", ".join(names[~row]) for row in measured[has_gap]]
         return table.set_axis(sample.names)
@@ -300,7 +300,7 @@ class Classification(Shown):
         if lacking := self.table.attrs.get("lacking"):
             blocks.append(f"Judged without {' or '.join(lacking)}, which the data lacks.")
         if len(self.table) > _MOST_LISTED:
-            table = self.table[["class", *self._labels]].round(3)
+            table = self.table.round(3)
             certainty = table[self._labels].max(axis=1).where(table["class"].isin(self._labels))
             unlike = table[table["class"] == NO_CLASS]
             blocks += ["The least certain:", table.iloc[np.argsort(certainty.to_numpy())[:_FEW]]]

@@ -89,10 +89,14 @@ def test_memberships_mark_each_row_once_and_hollow_the_unsure(small_grid):
     fit = small_grid["3T"]
     marks = grbmix.plot_memberships(fit).lines[1:]
     sizes = np.array([len(line.get_xdata()) for line in marks])
-    assert sizes.reshape(3, 2).sum(axis=1).tolist() == fit.counts.tolist()
+    counts = fit.likeliest.value_counts()[[*fit.classes, "resembles none"]]
+    assert np.add.reduceat(sizes, [0, 2, 4, 6]).tolist() == counts.tolist()
     hollow = [line.get_markerfacecolor() == "none" for line in marks]
-    assert sizes[hollow].sum() == (fit.memberships.max(axis=1) < 0.9).sum()
-    assert len({line.get_marker() for line in marks}) == 3
+    assert (
+        sizes[hollow].sum()
+        == (fit.memberships.max(axis=1) < 0.9)[fit.likeliest.isin(fit.classes)].sum()
+    )
+    assert len({line.get_marker() for line in marks}) == 4
 
 
 def test_a_mixture_in_any_order_names_bursts_by_duration(small_grid):
