@@ -61,7 +61,7 @@ def test_classify(run):
     assert burst["short low"] < burst["short"] < burst["short high"]
     assert burst["short"] + burst["long"] == pytest.approx(1) and "keV" in record["hardness"]
     assert f"P(short) = {burst['short']:.3f}" in run("classify batse --t90 2.0 --hr 1.2").out
-    Path("new.csv").write_text("name,t90,hr\nA,2.0,1.2\nB,0,1\n")
+    Path("new.csv").write_text("name,t90,hr\nA,2.0,1.2\nB,0,\n")
     first, second = run("classify batse new.csv --json").json()["bursts"]
     assert first == burst | {"name": "A"} and second["short"] is None
 
