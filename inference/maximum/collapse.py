@@ -1,8 +1,8 @@
 """Which maximum counts. EM, MAP and every resampling study ask here.
 
 **A component must earn its narrowness.** It can be laid through any d + 1 rows as tightly as one
-likes, so what those gain is no evidence. Its other rows must add to ln L at least twice what d + 1
-rows get from its narrowing, which is ln(how much less room it takes than the other components):
+likes, so what those gain is no evidence. It must have more rows, and they must add to ln L twice
+what d + 1 rows get from its narrowing: ln(how much less room it takes than the other components).
 
     gain without its best d + 1 rows ≥ 2 (d + 1) × narrowing.
 
@@ -168,7 +168,8 @@ def _has_earned(
     for i in range(len(noise) if len(census.variances) else 0):
         noise[i] = max(members / noise[i] - _covariance(theta, k, i, i), 0.0)
     _forget_best(census.counts, gains, _free_rows(theta))
-    return _gain(census, gains) >= _price(theta, k, noise, matrix)
+    price = _price(theta, k, noise, matrix)
+    return members > _free_rows(theta) and _gain(census, gains) >= price
 
 
 @compiled
@@ -193,7 +194,7 @@ def fault_of(
         least_gain = max(members - (_free_rows(theta) + 1) * census.most_tied, 0.0) ** 2 / (
             2 * points.total
         )
-        if least_gain * census.least_counted >= _price(theta, k, noise, matrix):
+        if least_gain * census.least_counted > max(_price(theta, k, noise, matrix), 0.0):
             continue
         if not len(pointwise):
             pointwise = np.zeros((points.n // WIDTH + 1) * WIDTH * (components + 1))

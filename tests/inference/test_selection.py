@@ -62,7 +62,7 @@ def test_a_truncated_normal_is_scipys():
 def test_the_fit_agrees_with_pygmmis():
     import pygmmis
 
-    seen = SELECTIONS["smooth"]
+    seen = SELECTIONS["sharp"]  # Under a smooth one, pygmmis drifts away from the truth.
     rows = detected(TRUTH, seen, 6000)
     ours = grbmix.fit(rows, "2N", selection=seen, method="em").mixture
     peer = pygmmis.GMM(K=2, D=2)
