@@ -25,7 +25,8 @@ def _taken[T: Errors | Observations](whole: T, rows: Any) -> T:
 
 def _joined[T: Errors | Observations](parts: Sequence[T]) -> T:
     names = [f.name for f in fields(parts[0]) if isinstance(getattr(parts[0], f.name), np.ndarray)]
-    return replace(parts[0], **{n: np.concatenate([getattr(p, n) for p in parts]) for n in names})
+    joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in names}
+    return replace(parts[0], **joined)
 
 
 def checked_matrices(matrices: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ def _in_patches(problem: Problem) -> np.ndarray:
     """Complete rows, as (patches, rows) of a balanced k-d tree, whose neighbours make boxes too."""
     if problem not in _ORDERS:
         values = problem.census.values
-        rows = np.flatnonzero(~np.isnan(values).any(axis=1))
+        rows: np.ndarray = np.flatnonzero(~np.isnan(values.sum(axis=1)))
         levels = int(np.log2(max(min(len(rows), _MOST_ROWS) / _PATCHES[0], 1)))
         size = min(len(rows), _MOST_ROWS) >> levels
         rows = np.random.default_rng(0).choice(rows, (1, size << levels), replace=False)
