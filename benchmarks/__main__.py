@@ -14,6 +14,7 @@ PARTS = (
     "peers",
     "covariates",
     "gaps",
+    "selection",
     "processors",
     "classifiers",
     "calibration",

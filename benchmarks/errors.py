@@ -1,5 +1,7 @@
 """Fits of BATSE with measurement errors, beside pygmmis and astroML."""
 
+from dataclasses import replace
+
 import numpy as np
 import pygmmis
 from astroML.density_estimation import XDGMM
@@ -27,13 +29,16 @@ def _astroml(values: np.ndarray, covariances: np.ndarray) -> grbmix.Mixture:
 
 
 def main() -> None:
-    bursts = grbmix.load("batse")
+    measured = grbmix.load("batse")
+    bursts = replace(measured, measurements=None)  # The peers take normal errors only.
     best = grbmix.fit(bursts, "3N", errors=True)
     covariances = best.errors[:, :, None] ** 2 * np.eye(2)
     header("3N with errors", "Time", "Short of the maximum by")
     for title, options in ("one start", {"starts": 1}), ("default search", {}):
         time, fit = timed(
-            lambda options=options: grbmix.fit(bursts, "3N", errors=True, method="em", **options)
+            lambda options=options: grbmix.fit(
+                replace(bursts), "3N", errors=True, method="em", **options
+            )
         )
         row(f"grbmix, EM, {title}", seconds(time), f"{best.loglik - fit.loglik:.2f}")
     for title, peer in ("pygmmis", _pygmmis), ("astroML's XDGMM", _astroml):
@@ -46,7 +51,7 @@ def main() -> None:
     header("The BATSE grid", "Without errors", "With", "Ratio")
     for method in "em", "both":
         plain, noisy = (
-            timed(lambda e=e, m=method: grbmix.compare(bursts, errors=e, method=m), 2, 20)[0]
+            timed(lambda e=e, m=method: grbmix.compare("batse", errors=e, method=m), 2, 10)[0]
             for e in (False, True)
         )
         row(f"`method={method!r}`", seconds(plain), seconds(noisy), f"{noisy / plain:.1f}×")

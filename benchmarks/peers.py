@@ -64,6 +64,24 @@ def _scikit_learns_time(name: str, rows: np.ndarray, target: float) -> float:
                 return time.perf_counter() - began if reached else np.nan
 
 
+def _default_search() -> None:
+    """Against five starts of scikit-learn, each run until a step gains under 1e-6 a row."""
+    from sklearn.mixture import GaussianMixture
+
+    header(
+        "The default search", "grbmix", "scikit-learn, five starts", "Its ln L less ours", "Ratio"
+    )
+    for name, n, d in ("5N", 20_000, 7), ("4N", 5000, 3):
+        for separated in True, False:
+            rows = random_mixture(name, d, separated, seed=2).rvs(n, seed=2)
+            peer = GaussianMixture(int(name[0]), n_init=5, tol=1e-6, max_iter=5000, random_state=0)
+            theirs = timed(partial(peer.fit, rows))[0]
+            ours, found = timed(partial(grbmix.fit, rows, name, method="em"))
+            behind = f"{peer.score(rows) * n - found.loglik:.2f}"
+            title = describe(name, n, d, separated)
+            row(title, seconds(ours), seconds(theirs), behind, f"{theirs / ours:.1f}×")
+
+
 def main() -> None:
     grbmix.fit("batse", "2N", method="em")
     header(
@@ -90,6 +108,7 @@ def main() -> None:
                 behind = f"{loglik - default.loglik:.2f}"
                 row(*lead, peer, seconds(theirs), behind, seconds(ours), f"{theirs / ours:.1f}×")
             lead = "", ""
+    _default_search()
     header("To the best maximum", "grbmix", "scikit-learn", "Ratio")
     for title, *task in maxima:
         ours, theirs = our_time(*task), _scikit_learns_time(*task)

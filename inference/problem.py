@@ -97,9 +97,14 @@ class Problem:
         return groups
 
     @property
-    def is_costly(self) -> bool:
-        """Whether there is a rough likelihood that is much cheaper."""
-        return self.expansion is not None or self.observed.selection is not None
+    def is_exact(self) -> bool:
+        """Whether every row is one exact point, and all would have been detected."""
+        return self.expansion is None and self.observed.selection is None
+
+    def has_rough_form(self, heavy: bool) -> bool:
+        """Whether there are nodes, or for heavy tails a quadrature, to do without."""
+        several = self.expansion is not None and (heavy or self.expansion.counts.max() > 1)
+        return bool(several or self.observed.selection)
 
     @cached_property
     def points(self) -> Points:

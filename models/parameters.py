@@ -98,7 +98,9 @@ class Units(NamedTuple):
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
         """(n, d) standardised values. NumPy is far quicker on long rows, so many are joined."""
-        whole, scaled = len(values) // 256 * 256 * (len(values) > 4096), np.empty(values.shape)
+        if len(values) < 2048:
+            return (values - self.shift) / self.unit
+        whole, scaled = len(values) // 256 * 256, np.empty(values.shape)
         for rows, times in (slice(whole), 256), (slice(whole, None), 1):
             if len(values[rows]):
                 part = scaled[rows].reshape(-1, times * len(self.unit))

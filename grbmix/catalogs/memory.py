@@ -87,7 +87,8 @@ def from_array(source: Any, options: Options) -> Sample:
     data = pa.table([pa.array(column) for column in values.T], names=headings(labels))
     unit = str(getattr(source, "unit", None) or "")
     table = Catalogue(data, "array", provenance.checksum, units=dict.fromkeys(labels, unit))
-    is_plain = options.are_default and labels[0] == "x1"
+    is_plain = replace(options, keeps_incomplete=None).are_default and labels[0] == "x1"
+    is_plain &= not (options.keeps_incomplete and np.isnan(values).all(axis=1).any())
     fitted = options.columns or tuple(x for x in labels if x not in options.carried)
     options = replace(options, columns=fitted, log=options.log or False)
     if is_plain:

@@ -20,7 +20,10 @@ KIND, SEED, OUTCOME, STEPS, LOGLIK, FAULT = range(6)
 _PLAIN_STEPS = 3
 
 _CENSUS = Census(PLANE, LINE, 0.0, 0.0, PLANE, LINE, LINE)
-_SPACE, _STOP = Space(SOLID.astype(np.int32), 0, False, False, 0.0, LINE, LINE), np.zeros(1, dtype=bool)
+_SPACE, _STOP = (
+    Space(SOLID.astype(np.int32), 0, False, False, 0.0, LINE, LINE),
+    np.zeros(1, dtype=bool),
+)
 _PARTS = (
     Linked(propose, None, 0, _CENSUS, SOLID, 0),
     Linked(loosen, None, 0, SOLID, _SPACE),

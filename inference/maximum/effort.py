@@ -35,7 +35,7 @@ class Effort:
             several = model.family.skewed or model.background
             most = 2 * self.round if several else 1 + model.family.heavy
             return min(fixed or most, most)
-        return fixed or max(self.round, min(self.affordable(problem, model), 30 * self.round))
+        return fixed or max(self.round, 3, min(self.affordable(problem, model), 30 * self.round))
 
     def is_enough(self, hits: int, since_improved: int) -> bool:
         """Whether enough starts have reached the best value, or failed in a row to beat it."""

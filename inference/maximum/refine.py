@@ -28,7 +28,9 @@ _OUT_OF_REACH = 100.0
 """A simpler model that is this far behind on the stand-in need not be climbed."""
 
 
-def stand_in(problem: Problem, effort: Effort, seed: Sequence[int]) -> Problem:
+def stand_in(
+    problem: Problem, models: Sequence[Model], effort: Effort, seed: Sequence[int]
+) -> Problem:
     """The problem itself, if it is cheap enough."""
     if len(problem) > 2 * effort.screen_rows:
         rng, observed = np.random.default_rng(seed), problem.observed
@@ -37,7 +39,8 @@ def stand_in(problem: Problem, effort: Effort, seed: Sequence[int]) -> Problem:
         else:
             counts = rng.multinomial(effort.screen_rows, observed.weights / observed.total)
             problem = problem.subset(counts > 0, counts[counts > 0].astype(float))
-    return replace(problem, rough=True) if problem.is_costly else problem
+    heavy = any(model.family.heavy for model in models)
+    return replace(problem, rough=True) if problem.has_rough_form(heavy) else problem
 
 
 @dataclass(frozen=True)

@@ -94,12 +94,16 @@ class Explorer:
         return self.solved[model]
 
     def _probe(self, model: Model, rng: np.random.Generator) -> tuple[Solution, bool]:
-        """Two starts from scratch, and the shortcut's own for as long as each is an improvement."""
+        """Two starts from scratch, and the shortcut's own for as long as each is an improvement.
+
+        Also say whether that is all that the model needs, as it is if no more were asked for.
+        """
         problem, effort = self.climber.problem, Effort(self.climber.settings)
         found, most = Solution([], np.empty((0, FAULT + 1))), effort.most_starts(problem, model)
-        starts: list[Start] = (
-            [(SPREAD_OUT, None)] * min(2, most) if may_apply(problem, model) else []
-        )
+        is_all = most <= 2 and model.components > 1 and not model.family.skewed
+        starts: list[Start] = [(SPREAD_OUT, None)] * min(2, most)
+        if not (is_all or may_apply(problem, model)):
+            return found, False
 
         def loss_on_climbing(fewer: np.ndarray) -> float:
             smaller = replace(model, components=len(fewer))
@@ -113,6 +117,8 @@ class Explorer:
                 continue
             if not (top(found.peaks) > before + SAME_MAXIMUM and found.peaks[0].converged):
                 break
+            if is_all:
+                return found, True
             is_plain, better = judge(problem, found.peaks[0].theta, loss_on_climbing)
             if is_plain:
                 return found, True
@@ -168,7 +174,7 @@ def search(
     """Solve `models`, and those simpler ones that they need."""
     link_search()
     order, (screened, refined) = ladder(tuple(models)), memory or ({}, {})
-    rows = stand_in(problem, Effort(settings), seed)
+    rows = stand_in(problem, models, Effort(settings), seed)
     climber = Climber(rows, settings, threads, engine)
     explorer = Explorer(climber, order, seed, hints or {}, progress, screened)
     wanted = [model for model in order if model in models]

@@ -27,7 +27,7 @@ def may_apply(problem: Problem, model: Model) -> bool:
         model.components, Family.of(False, model.family.heavy)
     )
     blind = model.family.heavy and problem.columns == 1  # Tails would hide a merged pair.
-    return model.components > 1 and is_plain and not (problem.is_costly or blind)
+    return model.components > 1 and is_plain and problem.is_exact and not blind
 
 
 def cheapest_merger(theta: np.ndarray) -> tuple[float, tuple[int, int], np.ndarray]:
