@@ -41,7 +41,7 @@ def _sample(case: str, truth: grbmix.Mixture, rng: np.random.Generator) -> grbmi
     return replace(grbmix.load(np.nan_to_num(values)), values=values, **parts)
 
 
-def size(case: str, samples: int = 100) -> None:
+def size(case: str, samples: int = 200) -> None:
     """Samples of 300 rows from a fit to BATSE, each tested with 19 replicates."""
     name, options = CASES[case]
     truth, p = grbmix.fit("batse", name.removesuffix("+bg"), method="em").mixture, np.empty(samples)
@@ -63,5 +63,5 @@ def batse() -> None:
 def main() -> None:
     header("True model", "Samples", "Rejected at 5%", "At 20%", "At 50%")
     for case in CASES:
-        size(case)
+        size(case, 500 if case == "exact rows" else 200)
     batse()

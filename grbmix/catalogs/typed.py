@@ -32,7 +32,7 @@ def _fields(given: Any, errors: Any) -> list[np.ndarray]:
     if values.dtype.kind in "OU":
         texts = ["nan" if cell is None else str(cell).strip() for cell in values]
         sides = np.array([_SIDES.get(text[:1], 0) for text in texts])
-        values = np.array([text[abs(side) :] for text, side in zip(texts, sides, strict=True)])
+        values = np.array([text[1:] if text[:1] in _SIDES else text for text in texts])
     sizes = np.atleast_2d(np.asarray(0 if errors is None else errors, dtype=float))
     if values.ndim > 1 or sizes.ndim > 2 or len(sizes) > 2:
         raise ValueError

@@ -25,7 +25,7 @@ def _names(design: Design) -> list[str]:
 
 def effects_size(result: Any) -> tuple[float, float]:
     fit = getattr(result, "fit", result)
-    rows = bool(fit.settings.weights_on)
+    rows = 1 if fit.settings.weights_on else 0
     rows += bool(fit.settings.locations_on) * min(len(fit.sample.columns), _MOST_LOCATIONS)
     return 1.8 + 3.2 * min(len(_names(fit.design)), MOST_COVARIATES), 1.2 + 2.1 * rows
 

@@ -39,9 +39,8 @@ def draw_rows(ax: Axes, scene: Scene, x: Column, y: Column, rows: np.ndarray, **
     for side, own, other in ("x", across, up), ("y", up, across):
         for sign, arrow in _ARROWS[side].items():
             if (chosen := sides[side] == sign).any():
-                ax.plot(
-                    across[chosen], up[chosen], **style | {"marker": arrow, "ms": 5, "alpha": 1}
-                )
+                arrowhead: dict[str, Any] = style | {"marker": arrow, "ms": 5, "alpha": 1}
+                ax.plot(across[chosen], up[chosen], **arrowhead)
                 _on_edge(ax, side, own[chosen & np.isnan(other)], marker=arrow, ms=5, **plain)
         if (chosen := np.isnan(other) & (sides[side] == 0)).any():
             _on_edge(ax, side, own[chosen], marker=_TICKS[side], mew=0.5, alpha=0.6, **plain)
@@ -73,7 +72,7 @@ def keys(scene: Scene, columns: list[Column]) -> list[Line2D]:
     """For a legend: the marks of limits and gaps, if there are any."""
     limits = np.any([scene.sides(column) for column in columns], axis=0).sum()
     gaps = np.isnan(scene.sample.values[:, [column.index for column in columns]]).any(axis=1).sum()
-    marks = [
+    marks: list[tuple[Any, ...]] = [
         (limits, "with a limit", _ARROWS["x"][1]),
         (gaps, "with a gap", _TICKS["x"] if len(columns) > 1 else "none"),
     ]

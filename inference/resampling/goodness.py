@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from grbmix.inference.resampling.jobs import Job, Mocks
+from grbmix.inference.resampling.jobs import Job
 from grbmix.inference.resampling.lr_test import LEVEL
 from grbmix.inference.resampling.misfit import Contrast
 from grbmix.inference.resampling.mocks import mock_job
@@ -41,8 +41,6 @@ def _statistic(observed: Observations, theta: np.ndarray, rng: np.random.Generat
 @dataclass(frozen=True)
 class _MisfitJob(Job):
     """A row holds one number: the statistic of a mock against its own fit."""
-
-    source: Mocks
 
     @property
     def width(self) -> int:

@@ -23,6 +23,7 @@ from grbmix.inference.problem import Problem
 from grbmix.inference.results.memberships import over_blocks
 from grbmix.inference.results.naming import ENDS, NO_CLASS
 from grbmix.inference.sample import Sample
+from grbmix.models.expansion import Expansion
 from grbmix.models.nodes import Box, nodes_of
 from grbmix.models.observations import Observations
 from grbmix.models.parameters import SPREAD, Parts, Units, offsets, pack, unpack
@@ -61,7 +62,8 @@ def _column(problem: Problem, j: int) -> Problem:
         problem,
         observed=Observations(observed.values[:, [j]], None, limits, None, observed.covariates),
         units=Units(units.shift[[j]], units.unit[[j]], units.covariate_unit),
-        expansion=cells and cells._make([*(each[:, [j]] for each in cells[:-1]), cells.pool]),
+        expansion=cells
+        and Expansion(cells.single[:, [j]], cells.counts[:, [j]], cells.first[:, [j]], cells.pool),
     )
 
 

@@ -29,7 +29,7 @@ def test_a_catalogue_gives_back_the_sources_names_values_and_errors(small_grid):
     assert table.loc["143", "alias"] == "4B 910503"
     for column in "t90", "t90_error":
         assert table[column].tolist() == source[column].tolist()
-    assert table["class"].value_counts().to_dict() == fit.counts.to_dict()
+    assert list(table["class"]) == list(fit.likeliest)
     np.testing.assert_array_equal(table.filter(like="p_"), fit.memberships)
 
 

@@ -71,7 +71,9 @@ def test_a_reader_finds_sorts_and_downloads(reading, sent, small_grid, screen):
         assert first_row(page)[0] == small_grid.sample.table["log10 t90"].idxmax()
         assert list(download(page, "ranking.csv").bic) == pytest.approx(list(small_grid.table.bic))
         page.fill("input", "short")
-        assert len(download(page, "Download these rows")) == small_grid.best.counts["short"]
+        assert len(download(page, "Download these rows")) == sum(
+            small_grid.best.likeliest == "short"
+        )
 
 
 @pytest.mark.parametrize("screen", SCREENS)

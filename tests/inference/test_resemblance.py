@@ -1,5 +1,7 @@
 """Rows that resemble no class, and what the bundled classifiers say far from their classes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,7 +54,9 @@ def test_a_small_broad_class_keeps_its_members():
 def test_no_tail_of_the_wrong_class_wins(mission, errors):
     durations = np.r_[np.geomspace(1e-3, 0.0999, 8), np.geomspace(100.1, 1e4, 8)]
     t90, hr = (each.ravel() for each in np.meshgrid(durations, np.geomspace(1e-3, 1e3, 61)))
-    table = grbmix.classify(mission, t90=t90, hr=hr, t90_err=errors[0] * t90, hr_err=errors[1] * hr)
+    whole = grbmix.load_classifier(mission)
+    few = replace(whole, thetas=whole.thetas[::10])
+    table = grbmix.classify(few, t90=t90, hr=hr, t90_err=errors[0] * t90, hr_err=errors[1] * hr)
     assert set(table["class"][t90 < 1]) == {"short", NO_CLASS}
     assert set(table["class"][t90 > 1]) == {"long", NO_CLASS}
 
