@@ -8,6 +8,7 @@ PARTS = (
     "fitting",
     "loading",
     "posteriors",
+    "evidence",
     "resampling",
     "errors",
     "features",

@@ -32,7 +32,7 @@ def _ours(fit: grbmix.Fit) -> float:
             1,
         )
         values = parameter_values(target.thetas(found["vector"]), fit.model)
-        costs.append(time / Diagnostics.of(values, found["diverging"]).ess_bulk)
+        costs.append(time / Diagnostics.of([values], found["diverging"]).ess_bulk)
     return float(np.median(costs[1:]))
 
 

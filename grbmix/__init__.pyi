@@ -5,12 +5,13 @@ from .api.classifying import classify as classify
 from .api.classifying import load_classifier as load_classifier
 from .api.estimator import MixtureEstimator as MixtureEstimator
 from .api.export import write_table as write_table
-from .api.maximum_likelihood import build_model as build_model
 from .api.maximum_likelihood import compare as compare
 from .api.maximum_likelihood import em_steps as em_steps
 from .api.maximum_likelihood import fit as fit
-from .api.maximum_likelihood import initial_values as initial_values
 from .api.maximum_likelihood import outlier_sensitivity as outlier_sensitivity
+from .api.own_models import build_model as build_model
+from .api.own_models import initial_values as initial_values
+from .api.own_models import observe as observe
 from .api.studies import bootstrap as bootstrap
 from .api.studies import goodness_of_fit as goodness_of_fit
 from .api.studies import lr_test as lr_test

@@ -27,27 +27,28 @@ def best_orders(gains: np.ndarray) -> np.ndarray:
 
 def relabel(thetas: np.ndarray, pivot: np.ndarray, problem: Problem) -> np.ndarray:
     """(S, K, ...) standardised draws, reordered to match each other and, at first, `pivot`."""
+    return permute(thetas, matching_orders(thetas, pivot, problem))
+
+
+def matching_orders(thetas: np.ndarray, pivot: np.ndarray, problem: Problem) -> np.ndarray:
+    """(S, K): the orders that `relabel` gives."""
     # Judge on a few rows, drawn so that every component has its share of them.
-    shares = each_row(problem.points, pivot)[1]
+    shares = each_row(problem.points, pivot)[1] + 1e-100
     counted = (
         shares if problem.observed.weights is None else shares * problem.observed.weights[:, None]
     )
     chances = (counted / counted.sum(axis=0)).mean(axis=1)
     rows = np.random.default_rng(0).choice(len(chances), _ROWS, p=chances)
     points, average = problem.subset(rows).points, shares[rows].T
+    orders = np.tile(np.arange(len(pivot)), (len(thetas), 1))
     for _ in range(_MOST_ROUNDS):
-        log_average = np.log(average + 1e-12)
-        total = 0.0
-        changed = False
-        parts = []
+        log_average, before, total = np.log(average + 1e-12), orders.copy(), 0.0
         for first in range(0, len(thetas), _DRAWS_AT_ONCE):
-            part = thetas[first : first + _DRAWS_AT_ONCE]
-            memberships = each_draw(points, part)[1]
-            orders = best_orders(log_average @ memberships.mT)
-            changed |= bool((orders != np.arange(len(pivot))).any())
-            total += memberships[np.arange(len(part))[:, None], orders].sum(axis=0)
-            parts.append(permute(part, orders))
-        thetas, average = np.concatenate(parts), np.divide(total, len(thetas))
-        if not changed:
+            part = slice(first, first + _DRAWS_AT_ONCE)
+            memberships = each_draw(points, thetas[part])[1]
+            orders[part] = best_orders(log_average @ memberships.mT)
+            total += memberships[np.arange(len(memberships))[:, None], orders[part]].sum(axis=0)
+        average = np.divide(total, len(thetas))
+        if (orders == before).all():
             break
-    return thetas
+    return orders

@@ -159,12 +159,18 @@ def to_vector(theta: np.ndarray, model: Model, aspect: np.ndarray) -> np.ndarray
     return np.concatenate([np.ravel(value) for value in (values | logs).values()])
 
 
-def from_vector(vectors: np.ndarray, model: Model, aspect: np.ndarray) -> np.ndarray:
-    """The inverse of `to_vector`, with batch axes."""
-    values = split(vectors, model, len(aspect))
+def constrained(vectors: np.ndarray, model: Model, d: int) -> dict[str, np.ndarray]:
+    """The variables' own values, with batch axes."""
+    values = split(vectors, model, d)
     logits = values["weights_simplex__"]
     logits = np.concatenate([logits, -logits.sum(-1, keepdims=True)], axis=-1)
     values["weights"] = np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))
     values["nu"] = np.exp(values.get("nu_log__", 0.0))
     values["background"] = 1 / (1 + np.exp(-values.get("background_logodds__", 0.0)))
-    return pack(assemble(values, model, aspect, len(aspect), np))
+    return values
+
+
+def from_vector(vectors: np.ndarray, model: Model, aspect: np.ndarray) -> np.ndarray:
+    """The inverse of `to_vector`, with batch axes."""
+    d = len(aspect)
+    return pack(assemble(constrained(vectors, model, d), model, aspect, d, np))

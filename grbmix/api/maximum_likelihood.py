@@ -1,8 +1,8 @@
-"""`fit`, `compare` and `build_model`: the maximum-likelihood entry points."""
+"""`fit` and `compare`: the maximum-likelihood entry points."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +10,15 @@ from grbmix.api.progress import showing
 from grbmix.catalogs.loading import load, load_taking
 from grbmix.inference.maximum.protocol import kmeans_start, plain_steps
 from grbmix.inference.maximum.search import Memory
-from grbmix.inference.maximum.solve import fit_models, pose
+from grbmix.inference.maximum.solve import fit_models
 from grbmix.inference.problem import prepare
 from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.influence import Sensitivity, influential_rows
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import MAX_COMPONENTS, GrbmixError
-from grbmix.models.interrupts import whole_imports
 from grbmix.models.mixture import Mixture
-from grbmix.models.priors import Priors
 from grbmix.models.spec import SCALES, Family, Model
-from grbmix.models.variables import free_variables, inside
-
-if TYPE_CHECKING:
-    import pymc as pm
 
 FAMILIES = ("N", "SN", "T", "ST")
 COMPONENTS = range(1, 6)
@@ -142,56 +136,6 @@ def fit(bursts: Any, model: str, **options: Any) -> Fit:
     """Fit one model, such as "2ST". The options are those of `compare`."""
     name = str(choose_model(model, options))
     return compare(bursts, models=[name], **options)[name]
-
-
-def build_model(
-    bursts: Any,
-    model: str,
-    *,
-    priors: Priors | Literal["flat"] | None = None,
-    errors: bool = False,
-    start: Mixture | None = None,
-    max_shape: float = Settings.max_shape,
-    **settings: Any,
-) -> "pm.Model":
-    """The model as a plain `pm.Model`, whose observed variable `x` holds the rows.
-
-    With `priors="flat"` its log density is the log-likelihood, and its free variables are a step
-    from `start` (by default, EM's best maximum), so `pm.find_MAP` climbs from there.
-    """
-    with whole_imports():
-        from grbmix.models.graph.pymc_model import Flat, mixture_model
-
-    sample = load_taking(bursts, settings)
-    model = str(choose_model(model, settings))
-    options = Settings(errors=errors, max_shape=max_shape, **settings)
-    problem, (wanted,) = pose(sample, [Model.parse(model)], options)
-    chosen: Priors | Flat
-    if priors == "flat":
-        start = start or fit(sample, model, **asdict(options) | {"method": "em"}).mixture
-        d = len(sample.columns)
-        if not isinstance(start, Mixture) or not start.belongs_to(wanted, d):
-            raise GrbmixError(f"start must be a {wanted} mixture of {d} columns")
-        space = problem.space(wanted, options)
-        chosen = Flat(start.theta, space._replace(blur=space.blur * problem.units.unit))
-    elif start is not None:
-        raise GrbmixError("start is for flat priors: give pm.sample initvals=initial_values(fit)")
-    elif priors is None or isinstance(priors, Priors):
-        chosen = priors or Priors()
-    else:
-        raise GrbmixError(f'priors must be a Priors or "flat", not {priors!r}')
-    labels = {"burst": sample.names, "column": sample.labels}
-    return mixture_model(problem.observed, problem.groups, wanted, chosen, problem.units, labels)
-
-
-def initial_values(fit: Fit) -> dict[str, np.ndarray]:
-    """The `initvals` that begin `pm.sample` at a fit, in `build_model` of its rows and model."""
-    if not isinstance(fit, Fit):
-        raise GrbmixError(f"initial_values takes a Fit, not a {type(fit).__name__}")
-    problem, model = fit.problem, fit.model
-    theta = inside(problem.units.standardise(fit.mixture.theta), model, problem.census.blur)
-    values = free_variables(theta, model, problem.units.aspect)
-    return {name: v for name, v in values.items() if name != "weights" or model.components > 1}
 
 
 def outlier_sensitivity(bursts: Any, count: int | None = None, **options: Any) -> Sensitivity:

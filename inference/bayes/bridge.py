@@ -35,6 +35,7 @@ class Round(NamedTuple):
     """(walkers, draws, p)."""
     slopes: np.ndarray
     """The gradients at them."""
+    proposal: Proposal
     log_weights: np.ndarray
     """(walkers, draws), which give each region its true share. Their exponentials sum to one."""
 
@@ -102,7 +103,12 @@ def _round(
     log_weights = each[here.regions] - np.log(np.bincount(here.regions.ravel())[here.regions])
     log_weights -= log_sum(log_weights.ravel())
     found = Round(
-        float(log_sum(each)), error, np.stack(draws, axis=1), np.stack(slopes, axis=1), log_weights
+        float(log_sum(each)),
+        error,
+        np.stack(draws, axis=1),
+        np.stack(slopes, axis=1),
+        proposal,
+        log_weights,
     )
     return found, float(np.exp(np.exp(proposal.log_shares) @ np.log(steps)))
 

@@ -1,5 +1,6 @@
 """Whether a posterior can be trusted."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from arviz_stats.base import array_stats
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
 MOST_DIVERGENT = 0.005
+MOST_MISSED = 0.05
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,15 @@ class Diagnostics:
     """The share of draws that followed a divergence."""
     several_modes: bool
     """Whether two chains settled in places that barely overlap."""
+    missed: float = 0.0
+    """The weight of the known modes that no chain visited."""
 
     @classmethod
-    def of(cls, values: np.ndarray, diverging: np.ndarray) -> "Diagnostics":
-        """From (chains, draws, parameters) values."""
-        values = np.moveaxis(values[..., np.ptp(values, axis=(0, 1)) > 0], 2, 0)
+    def of(cls, arrays: Iterable[np.ndarray], diverging: np.ndarray) -> "Diagnostics":
+        """From (chains, draws, ...) arrays. Values that only rounding moves are left out."""
+        values = np.concatenate([each.reshape(*diverging.shape, -1) for each in arrays], axis=2)
+        moving = np.ptp(values, axis=(0, 1)) > 1e-12 * np.abs(values).max(axis=(0, 1))
+        values = np.moveaxis(values[..., moving if moving.any() else slice(1)], 2, 0)
         low, high = np.quantile(values, [0.1, 0.9], axis=2)
         halves = values[..., : values.shape[2] // 2 * 2].reshape(len(values), 2, -1)
         return cls(
@@ -40,6 +46,8 @@ class Diagnostics:
     def problems(self) -> list[str]:
         found = {
             "the chains are in different modes": self.several_modes,
+            f"no chain visited modes with {self.missed:.0%} of the weight": self.missed
+            > MOST_MISSED,
             f"R-hat is {self.r_hat:.3f}, over {MOST_R_HAT}": not self.r_hat <= MOST_R_HAT,
             f"bulk ESS is {self.ess_bulk:.0f}, under {LEAST_ESS}": not self.ess_bulk >= LEAST_ESS,
             f"{self.divergent:.1%} of draws diverged": self.divergent >= MOST_DIVERGENT,

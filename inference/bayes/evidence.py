@@ -176,6 +176,12 @@ class Evidence(Shown):
                 )
             if counts[most := counts.index.max()] > 0.1:
                 sentences.append(f"More than {most} components were not tried, and may matter.")
+        sentences += [
+            f"The components of {name} could not be made to trade places, so its ln Z counts only "
+            "the labellings that tempering found."
+            for name, target in self.targets.items()
+            if target.labels.count < target.model.components
+        ]
         if self.label:
             sentences.append(f"All were fitted{self.label}.")
         if len(rough := table.index[(table.error > ROUGH) & table.agrees]):

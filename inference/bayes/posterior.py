@@ -1,7 +1,7 @@
 """`Posterior`: one model's relabelled draws, and what follows from them."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -11,8 +11,21 @@ import pandas as pd
 import xarray as xr
 
 from grbmix.inference.bayes.diagnostics import Diagnostics
-from grbmix.inference.bayes.idata import MOST_CELLS, parameter_group, predictive_group, thetas_of
+from grbmix.inference.bayes.idata import (
+    CLASS,
+    MOST_CELLS,
+    own_names,
+    parameter_group,
+    predictive_group,
+    set_rows,
+    thetas_of,
+    upgraded,
+    with_column,
+)
 from grbmix.inference.bayes.loo import blockwise_loo
+from grbmix.inference.bayes.standard_target import StandardTarget
+from grbmix.inference.bayes.target import Target
+from grbmix.inference.bayes.walkers import resampled
 from grbmix.inference.results import records
 from grbmix.inference.results.catalogue import catalogue
 from grbmix.inference.results.display import Block, Shown
@@ -22,29 +35,55 @@ from grbmix.inference.results.naming import caveats
 from grbmix.inference.results.parameter_table import parameter_index, parameter_values
 from grbmix.inference.results.resemblance import KEPT_DRAWS, Rivals
 from grbmix.inference.sample import Sample
-from grbmix.models.checks import whole_number
-from grbmix.models.interrupts import whole_imports
+from grbmix.models.checks import GrbmixError, whole_number
 from grbmix.models.mixture import Mixture
 from grbmix.models.priors import Priors
 from grbmix.models.storage import replacing
 
 _MEMBERSHIP_DRAWS = 1000
+_MODES = (
+    "There are several modes. Their weights come from bridge sampling, and the summaries above use "
+    "them in place of the shares of the draws:"
+)
+_UNASKED = "made_on_first_use"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Shown):
     """Intervals are central, and hold `probability` of the posterior."""
 
-    idata: xr.DataTree
-    """For ArviZ: weights, locations and scales, and shapes and nu if the family has them."""
+    tree: xr.DataTree
+    """`idata`, without waiting for what is made on first use."""
     fit: Fit
     """The maximum-likelihood fit, around which the chains began."""
-    priors: Priors
+    priors: Priors | None
+    """None for your own model."""
     probability: float = 0.9
+    target: Target | None = None
+    """What was sampled. It is not saved."""
+
+    def __reduce__(self) -> tuple:
+        return Posterior, (self.tree, self.fit, self.priors, self.probability)
+
+    @property
+    def idata(self) -> xr.DataTree:
+        """For ArviZ. A posterior predictive group is added on first use, if memory allows."""
+        cells = self._by_chain[..., 0, 0, 0].size * self.sample.values.size
+        if "posterior_predictive" not in self.tree.children and cells <= MOST_CELLS:
+            group = predictive_group(self._by_chain, self.fit, np.random.default_rng(0))
+            set_rows(self.tree, "posterior_predictive", group.assign_attrs({_UNASKED: 1}))
+        return self.tree
+
+    def idata_for(self, column: str) -> xr.DataTree:
+        """`idata`, but with this column in place of the first for ArviZ's predictive checks."""
+        for names in self.sample.columns, self.sample.labels:
+            if column in names:
+                return with_column(self.idata, list(names).index(column))
+        raise GrbmixError(f"no column {column!r}: choose from {', '.join(self.sample.columns)}")
 
     @property
     def name(self) -> str:
-        return self.fit.name
+        return self.fit.name if self.priors else f"{self.fit.name}-own"
 
     @property
     def sample(self) -> Sample:
@@ -56,15 +95,39 @@ class Posterior(Shown):
 
     @property
     def classes(self) -> list[str]:
-        return [str(name) for name in np.asarray(self.idata["posterior/component"])]
+        return [str(name) for name in np.asarray(self.tree[f"posterior/{CLASS}"])]
 
     @cached_property
     def _by_chain(self) -> np.ndarray:
-        return thetas_of(self.idata["posterior"])
+        return thetas_of(self.tree["posterior"])
+
+    @property
+    def modes(self) -> pd.DataFrame:
+        """Each mode's weight, its share of the draws, and its components' weights and places in the
+        first column. There is one row, with no components, unless several modes were found."""
+        if "modes" not in self.tree.children:
+            return pd.DataFrame({"weight": 1.0, "draws": 1.0}, pd.Index([1], name="mode"))
+        group, own = self.tree["modes"], np.asarray(self.tree["sample_stats/mode"])
+        table = group["weight"].to_pandas().to_frame("weight")
+        table["draws"] = [(own == mode).mean() for mode in table.index]
+        table["components"] = [
+            ", ".join(f"{weight:.0%} at {centre:.3g}" for weight, centre in zip(*each, strict=True))
+            for each in zip(group["weights"].values, group["centres"].values, strict=True)
+        ]
+        return table
+
+    @cached_property
+    def _fair(self) -> np.ndarray | slice:
+        """Which draws to take, some of them twice, so that each mode has its true weight."""
+        if len(modes := self.modes) == 1:
+            return slice(None)
+        own = np.ravel(self.tree["sample_stats/mode"])
+        gains = (modes.weight / modes.draws).reindex(own).fillna(1.0).to_numpy()
+        return resampled(np.log(gains), len(own), np.random.default_rng(0))
 
     def thetas(self, most: int | None = None) -> np.ndarray:
         """The draws in the layout of `models.parameters`, evenly thinned to `most` of them."""
-        flat = self._by_chain.reshape(-1, *self._by_chain.shape[2:])
+        flat = self._by_chain.reshape(-1, *self._by_chain.shape[2:])[self._fair]
         return flat[:: -(-len(flat) // (most or len(flat)))]
 
     def mixtures(self, most: int = 100) -> list[Mixture]:
@@ -77,8 +140,15 @@ class Posterior(Shown):
         return parameter_values(self._by_chain, self.fit.model)
 
     @cached_property
+    def _chain_checks(self) -> Diagnostics:
+        group = self.tree["posterior"]
+        arrays = [self._values, *(np.asarray(group[name]) for name in own_names(group))]
+        return Diagnostics.of(arrays, np.asarray(self.tree["sample_stats/diverging"]))
+
+    @cached_property
     def diagnostics(self) -> Diagnostics:
-        return Diagnostics.of(self._values, np.asarray(self.idata["sample_stats/diverging"]))
+        modes = self.modes
+        return replace(self._chain_checks, missed=float(modes.weight[modes.draws == 0].sum()))
 
     def _summary(self, draws: np.ndarray, index: Any) -> pd.DataFrame:
         low, high = np.quantile(draws, tails(self.probability), axis=0)
@@ -92,7 +162,19 @@ class Posterior(Shown):
         index = parameter_index(
             self.fit.model, self.classes, self.sample.labels, self.fit.design.labels
         )
-        return self._summary(self._values.reshape(-1, len(index)), index)
+        return self._summary(self._values.reshape(-1, len(index))[self._fair], index)
+
+    @property
+    def variables(self) -> pd.DataFrame:
+        """The same for each entry of your own model's variables."""
+        group, columns = self.tree["posterior"], {}
+        for name in own_names(group):
+            values = np.asarray(group[name], dtype=float)
+            for at in np.ndindex(values.shape[2:]):
+                columns[f"{name}{list(at) or ''}"] = values[:, :, *at].ravel()[self._fair]
+        if not columns:
+            return pd.DataFrame(columns=["mean", "sd", "low", "high"])
+        return self._summary(np.column_stack(list(columns.values())), list(columns))
 
     @cached_property
     def _memberships(self) -> Memberships:
@@ -133,38 +215,32 @@ class Posterior(Shown):
     @cached_property
     def loo(self) -> Any:
         """ArviZ's pointwise PSIS-LOO result."""
-        return blockwise_loo(self.idata.children["posterior"], self.thetas(), self.fit)
+        return blockwise_loo(self.tree.children["posterior"], self.thetas(), self.fit)
 
     def add_predictive(self, draws: int | None = None, seed: int = 0) -> xr.DataTree:
         """Add prior, prior predictive and posterior predictive groups to `idata`, and return it.
 
-        The posterior predictive has `draws` a chain: by default all, as far as memory allows.
+        The posterior predictive has `draws` a chain: by default all, as far as memory allows. Your
+        own model's priors are not saved, so once loaded it gets no prior groups.
         """
-        with whole_imports():
-            import pymc as pm
-
-            from grbmix.models.graph.pymc_model import mixture_model
-
         rng = np.random.default_rng(seed)
         chains, total = self._by_chain.shape[:2]
         values = self.sample.values
         fitting = max(1, MOST_CELLS // (chains * values.size))
         draws = min(total, fitting if draws is None else whole_number("draws", draws, 1))
-        self.idata["posterior_predictive"] = predictive_group(
-            self._by_chain[:, :draws], self.fit, rng
+        set_rows(
+            self.tree,
+            "posterior_predictive",
+            predictive_group(self._by_chain[:, :draws], self.fit, rng),
         )
-        few = self.fit.problem.subset(slice(2))
-        model = mixture_model(few.observed, few.groups, self.fit.model, self.priors, few.units)
-        names = [str(name) for name in self.idata["posterior"].data_vars]
-        drawn = pm.draw(
-            [model[name] for name in names], max(draws, 2), random_seed=rng, mode="FAST_COMPILE"
-        )
-        prior = thetas_of(
-            {name: xr.DataArray(each[None]) for name, each in zip(names, drawn, strict=True)}
-        )
-        self.idata["prior"] = parameter_group(prior, self.fit, self.classes)
-        self.idata["prior_predictive"] = predictive_group(prior, self.fit, rng)
-        return self.idata
+        problem, model = self.fit.problem, self.fit.model
+        if target := StandardTarget(problem, model, self.priors) if self.priors else self.target:
+            prior = problem.units.restore(target.thetas(target.draw_prior(max(draws, 2), rng)))[
+                None
+            ]
+            self.tree["prior"] = parameter_group(prior, self.fit, self.classes)
+            set_rows(self.tree, "prior_predictive", predictive_group(prior, self.fit, rng))
+        return self.tree
 
     def blocks(self) -> list[Block]:
         chains, draws = self._by_chain.shape[:2]
@@ -176,9 +252,11 @@ class Posterior(Shown):
             repr(self.sample),
             f"{heading}\nLow and high bound {self.probability:.0%} intervals.",
             self.parameters,
+            *(["Your own variables:", self.variables] if len(self.variables) else []),
             "Members of each class:",
             self.counts.round().astype(int),
             *caveats(self.classes),
+            *([_MODES, self.modes] if len(self.modes) > 1 else []),
         ]
 
     def save(self, path: str | PathLike) -> None:
@@ -186,10 +264,13 @@ class Posterior(Shown):
         record = {
             "fit": self.fit.to_record(),
             "sample": records.sample_record(self.sample),
-            "priors": asdict(self.priors),
+            "priors": self.priors and asdict(self.priors),
             "probability": self.probability,
         }
-        tree = self.idata.copy()
+        tree = self.tree.copy()
+        tree = tree.drop_nodes(
+            [name for name, each in tree.children.items() if _UNASKED in each.attrs]
+        )
         text = json.dumps(records.sealed(record)).encode()
         tree["grbmix"] = xr.Dataset({"record": ("byte", np.frombuffer(text, dtype=np.uint8))})
         tree.attrs = {"format": "grbmix posterior", "version": records.VERSION}
@@ -208,5 +289,7 @@ def load_posterior(path: str | PathLike) -> Posterior:
         record = json.loads(np.asarray(tree["grbmix/record"]).tobytes())
         records.check_seal(record, tree.attrs["version"])
         fit = Fit.from_record(record["fit"], records.sample_from(record["sample"]))
-        idata = tree.drop_nodes("grbmix").load()
-        return Posterior(idata, fit, Priors(**record["priors"]), record["probability"])
+        idata = upgraded(tree.drop_nodes("grbmix").load())
+        return Posterior(
+            idata, fit, record["priors"] and Priors(**record["priors"]), record["probability"]
+        )

@@ -58,6 +58,10 @@ class PosteriorComparison(Shown):
 
     def _by_bic(self, clear_winner: str | None) -> str:
         """BIC agrees only where both criteria clearly choose the same model."""
+        if not all(each.priors for each in self.posteriors.values()):
+            return (
+                "For your own model, BIC is that of the plain one with its family and components."
+            )
         first, second, *_ = self._bic_leads
         lead = self._bic_leads[second]
         margin = f"{first} leads {second} by {lead}"

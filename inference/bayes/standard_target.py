@@ -120,6 +120,19 @@ def _log_constant(law: Law) -> float:
     return (a * np.log(b) - gammaln(a) if kind == GAMMA else -betaln(a, b)).sum()
 
 
+def _log_prior(law: Law, values: np.ndarray) -> np.ndarray:
+    from scipy import stats
+
+    kind, a, b = law
+    if kind == DIRICHLET:
+        return stats.dirichlet.logpdf(values.T, a)
+    if kind in (STUDENT, NORMAL):
+        return (stats.norm(a, b) if kind == NORMAL else stats.t(STUDENT_DEGREES, a, b)).logpdf(
+            values
+        )
+    return (stats.gamma(a, scale=1 / b) if kind == GAMMA else stats.beta(a, b)).logpdf(values)
+
+
 def _draw(law: Law, count: int, rng: np.random.Generator) -> np.ndarray:
     """(count, coordinates) unconstrained draws."""
     kind, a, b = law.kind, law.a.ravel(), law.b.ravel()
@@ -196,6 +209,14 @@ class StandardTarget(Target):
 
     def thetas(self, vectors: np.ndarray) -> np.ndarray:
         return variables.from_vector(vectors, self.model, self.problem.units.aspect)
+
+    def log_priors(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
+        free = variables.constrained(vectors, self.model, self.problem.columns)
+        return {
+            name: _log_prior(law, free[name]).reshape(len(vectors), -1).sum(axis=1)
+            for name, law in self._laws.items()
+            if name != "weights" or self.model.components > 1
+        }
 
     def near(self, theta: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         problem, k = self.problem, self.model.components

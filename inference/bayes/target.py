@@ -3,8 +3,9 @@
 The samplers call that function by its address, so each of them is compiled once for all models.
 """
 
+import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numba
@@ -15,9 +16,11 @@ from numba.extending import intrinsic
 
 from grbmix.inference.bayes.labels import Labels
 from grbmix.inference.problem import Problem
+from grbmix.models.interrupts import whole_imports
 from grbmix.models.kernel.compiling import callback, compiled
 from grbmix.models.kernel.points import aligned_zeros
 from grbmix.models.kernel.symbol import FLOATS
+from grbmix.models.priors import Priors
 from grbmix.models.spec import Model
 from grbmix.models.storage import source_digest
 
@@ -37,6 +40,8 @@ class Target:
     problem: Problem
     model: Model
     labels: Labels
+    priors: Priors | None
+    """None for a user's own model."""
 
     @property
     def data(self) -> np.ndarray:
@@ -58,6 +63,22 @@ class Target:
         """What differs between two targets of the same rows."""
         raise NotImplementedError
 
+    def log_priors(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
+        """(S,) each variable's log prior density, without the Jacobian of its transform."""
+        raise NotImplementedError
+
+    def variables(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
+        """(S, ...) the values of a user's own variables."""
+        return {}
+
+    def dimensions(self, name: str) -> dict[str, Any]:
+        """The names of such a variable's dimensions, with their labels."""
+        return {}
+
+    @cached_property
+    def prior_median(self) -> np.ndarray:
+        return np.median(self.draw_prior(2048, np.random.default_rng(0)), axis=0)
+
     def evaluate(self, vectors: np.ndarray, power: float = 1.0) -> np.ndarray:
         """(S, p + 2) results of `DENSITY`. Where one is not finite, both densities are −∞."""
         results = np.empty((len(vectors), vectors.shape[1] + 2))
@@ -66,6 +87,18 @@ class Target:
 
     def log_density(self, vectors: np.ndarray) -> np.ndarray:
         return self.evaluate(vectors)[:, -2:].sum(axis=1)
+
+
+def is_pymc_model(value: Any) -> bool:
+    """Without importing PyMC, which takes seconds."""
+    return "pymc" in sys.modules and isinstance(value, sys.modules["pymc"].Model)
+
+
+def own_target(built: Any) -> Any:
+    """The `OwnTarget` of a PyMC model."""
+    with whole_imports():
+        from grbmix.inference.bayes.own_target import OwnTarget
+    return OwnTarget(built)
 
 
 def with_function(function: Any, numbers: np.ndarray) -> np.ndarray:

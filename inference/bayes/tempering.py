@@ -14,6 +14,8 @@ from grbmix.models.checks import GrbmixError
 
 ISLANDS = 4
 """Groups of particles that never mix, each with an estimate of its own."""
+LEAST_PARTICLES = 32
+"""In an island."""
 _KEPT = 0.7
 """Each rise keeps this share of the effective sample size."""
 ACCEPTANCE = 0.75
@@ -33,10 +35,15 @@ def _rise(logliks: np.ndarray, room: float) -> float:
 
 
 def temper(
-    target: Target, particles: int, rng: np.random.Generator, stop: np.ndarray
+    target: Target, rng: np.random.Generator, stop: np.ndarray, effort: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each island's ln Z, and its last particles, all in one array."""
     labels = target.labels
+    # Up to a point, particles on few rows cost little beside the work of moving them.
+    particles = LEAST_PARTICLES * min(
+        4, 1 + 2000 // (len(target.problem) * target.model.components)
+    )
+    particles *= effort
     vectors = target.draw_prior(ISLANDS * particles, rng)
     results = target.evaluate(vectors)
     log_evidence, power, step = np.zeros(ISLANDS), 0.0, np.array([0.5])
@@ -68,6 +75,7 @@ def temper(
             if not labels.exchangeable:
                 walkers.swap_labels()
             view = proposal.view(walkers.vectors)
+            walkers.jump(proposal, view)
             for _ in range(2):
                 accuracy = walkers.glide(proposal, view, metric, step, length)[1].mean()
                 step = np.minimum(step * np.exp(accuracy - ACCEPTANCE), 3 / length)

@@ -44,7 +44,7 @@ def _stretched(target: Target, found: Round, rng: np.random.Generator) -> np.nda
     """(2, 2) shifts of ln Z, and their effective draws, when the prior is shrunk and stretched
     about its median. On the sampler's scale that suits any model, and leaves it normalised."""
     labels = target.labels
-    middle = labels.completed(np.median(target.draw_prior(4096, np.random.default_rng(0)), axis=0))
+    middle = labels.completed(target.prior_median)
     if labels.exchangeable:
         middle[labels.places] = middle[labels.places].mean(axis=0)
     middle = middle[: labels.size]
@@ -70,6 +70,8 @@ class Stage:
     """Standardised parameters, near which the first stage puts some walkers."""
     draws: dict[str, np.ndarray] = field(default_factory=dict)
     """(RUNS, KEPT, p), from which a later stage goes on."""
+    doubted: Sequence[str] = ()
+    """Those to temper again with more particles, since a few can lose a narrow mode."""
 
     @property
     def width(self) -> int:
@@ -88,12 +90,14 @@ class Stage:
         with _PREPARING:
             labels, _ = target.labels, target.data
         rng = np.random.default_rng([self.seed, self.number, run, *name.encode()])
+        if name in self.doubted:
+            row[_ISLANDS] = temper(target, rng, stop, effort=8)[0]
         if self.number:
             draws = self.draws[name][run].reshape(WALKERS, -1, labels.size)
             vectors, proposal = draws[:, -1].copy(), fit_proposal(labels, draws)
         else:
-            row[_ISLANDS], vectors = temper(target, WALKERS // ISLANDS, rng, stop)
-            groups = [vectors.copy()]
+            row[_ISLANDS], vectors = temper(target, rng, stop)
+            groups, vectors = [vectors], vectors[:: len(vectors) // WALKERS].copy()
             for i, theta in enumerate(self.maxima.get(name, ())[:4]):
                 groups.append(target.near(theta, 256, rng))
                 vectors[4 * i :: 16] = groups[-1][: WALKERS // 16]
@@ -169,6 +173,7 @@ def weigh(
     found: dict[str, Estimate] = {}
     islands: dict[str, np.ndarray] = {}
     names = sorted(targets, key=lambda name: -targets[name].labels.size)
+    doubted: list[str] = []
     for number in range(STAGES):
         # Runs that found different modes go on from each other's draws as well as their own.
         draws = {
@@ -177,18 +182,24 @@ def weigh(
             else np.array([np.vstack(each.draws)[::RUNS]] * RUNS)
             for name, each in found.items()
         }
-        stage = Stage({name: targets[name] for name in names}, seed, number, maxima, draws)
+        stage = Stage({name: targets[name] for name in names}, seed, number, maxima, draws, doubted)
         with threadpool_limits(1):  # The matrices are small, and idle BLAS threads spin.
             rows = runner.run(stage, RUNS * len(names), f"evidence-{number + 1}")
         for name, own in zip(names, rows.reshape(len(names), RUNS, -1), strict=True):
-            islands.setdefault(name, own[:, _ISLANDS])
+            if name in doubted or not number:
+                islands[name] = own[:, _ISLANDS]
             found[name] = _estimate(targets[name], own, islands[name])
         total = log_sum(np.array([each.bridge + log_prior[name] for name, each in found.items()]))
+        least = total + np.log(NEGLIGIBLE)
+        doubted = [name for name in names if not (number or found[name].agrees)]
         names = [
             name
-            for name in names
-            if (each := found[name]).bridge_error > tolerance
-            and each.bridge + 3 * each.error + log_prior[name] > total + np.log(NEGLIGIBLE)
+            for name, each in ((name, found[name]) for name in names)
+            if name in doubted
+            or (
+                each.bridge_error > tolerance
+                and each.bridge + 3 * each.error + log_prior[name] > least
+            )
         ]
         if not names:
             break

@@ -190,7 +190,9 @@ def mixture_model(
         if isinstance(priors, Flat):
             parts = flat_parts(priors, model, d)
         else:
-            parts = _restored(prior_parts(priors, model, units.aspect, d), units)
+            parts = _restored(standard := prior_parts(priors, model, units.aspect, d), units)
         _record_public(parts, model)
         _observe_rows(parts, model, observed, groups, units)
+    if isinstance(priors, Priors):
+        built["x"].tag.standard_theta = packed(standard, d, model.covariates)
     return built

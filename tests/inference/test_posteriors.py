@@ -38,9 +38,9 @@ def test_batse_loo_is_that_of_plain_pymc(batse_posterior, name, elpd):
 
 @pytest.fixture(scope="module")
 def small():
-    """Posteriors of normal data."""
+    """Posteriors of normal data. Without `draws`, each runs until it is trusted."""
     rows = random_mixture("N", gap=6).rvs(200, seed=0)
-    return {name: grbmix.posterior(rows, name, draws=500, chains=2) for name in ("1N", "2N", "2T")}
+    return {name: grbmix.posterior(rows, name, chains=2) for name in ("1N", "2N", "2T")}
 
 
 def test_loo_and_its_ranking_are_arvizs(small):
@@ -79,7 +79,7 @@ def test_idata_is_labelled_and_its_pointwise_values_are_the_density(batse, batse
     idata = batse_posterior("2ST").idata
     draw = idata["posterior"].to_dataset().isel(chain=2, draw=17)
     assert list(draw.data_vars) == ["weights", "locations", "scales", "shapes", "nu"]
-    assert list(draw.component) == ["short", "long"]
+    assert list(draw.class_name) == ["short", "long"]
     assert list(idata["log_likelihood"].data_vars) == ["x"]
     assert list(idata["log_likelihood/burst"].values) == list(batse.names)
     mixture = grbmix.Mixture(*(draw[name].values for name in draw.data_vars))
@@ -99,12 +99,12 @@ def test_arviz_plots_it(small):
 def test_predictive_groups(name):
     rows = random_mixture("N").rvs(150, seed=0) * [100, 0.01] + 1000
     idata = grbmix.posterior(rows, name, predictive=True, **BRIEF).idata
-    mocks = idata["posterior_predictive/x"].values
+    mocks = idata["predicted_rows/x"].values
     assert mocks.shape == (2, 200, 150, 2)
     assert (np.abs(mocks.mean((0, 1, 2)) - rows.mean(0)) < 0.1 * rows.std(0)).all()
     np.testing.assert_allclose(mocks.std((0, 1, 2)), rows.std(0), rtol=0.15)
     assert set(idata["prior"].data_vars) == set(idata["posterior"].data_vars)
-    spread = stats.iqr(idata["prior_predictive/x"].values, axis=(0, 1, 2)) / stats.iqr(rows, axis=0)
+    spread = stats.iqr(idata["prior_rows/x"].values, axis=(0, 1, 2)) / stats.iqr(rows, axis=0)
     assert ((spread > 1) & (spread < 10)).all()
 
 
@@ -192,7 +192,7 @@ def test_a_short_run_is_not_extended_and_not_trusted(small):
 
 def test_loo_needs_no_pointwise_array(small, monkeypatch):
     monkeypatch.setattr(idata_module, "MOST_CELLS", 1000)
-    post = grbmix.posterior(small["2N"].sample, "2N", draws=500, chains=2)
+    post = grbmix.posterior(small["2N"].sample, "2N", chains=2)
     assert "log_likelihood" not in post.idata.children
     assert post.loo.elpd == pytest.approx(az.loo(small["2N"].idata).elpd)
 
@@ -236,3 +236,32 @@ def test_batse_classes_flow_between_models(batse_posterior):
 def test_bad_options_are_refused(options, cause):
     with pytest.raises(grbmix.GrbmixError, match=cause):
         grbmix.posterior(random_mixture("N").rvs(50, seed=0), "2N", **options)
+
+
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")
+def test_arvizs_prior_sensitivity_and_loo_pit_work(small):
+    post = small["2T"]
+    table = az.psense_summary(post.idata, var_names=["locations", "nu"])
+    assert table.prior["nu"] > 3 * table.prior.drop("nu").max()
+    for idata, column in (post.idata, 0), (post.idata_for("x2"), 1):
+        np.testing.assert_array_equal(idata["observed_data/x"], post.sample.values[:, column])
+        assert stats.kstest(az.loo_pit(idata)["x"], "uniform").pvalue > 0.001
+
+
+def test_priors_for_each_class_keep_their_labels(small):
+    priors = grbmix.Priors(centre_mean=[[2, 0], [-2, 0]], centre_sd=[[0.3, 3]] * 2)
+    post = grbmix.posterior(small["2N"].sample, "2N", priors=priors, **BRIEF)
+    first = post.idata["posterior/locations"][..., 0]
+    assert (first[..., 0] > first[..., 1]).all()
+
+
+def test_modes_are_weighed_whatever_the_chains_shares():
+    """The rows are their own mirror image, so the two modes have the same weight."""
+    half = np.random.default_rng(0).normal(0, 0.3, (120, 1)) + np.repeat([[5], [0]], 60, axis=0)
+    left = grbmix.Mixture([1 / 4, 3 / 4], [[-5], [1.7]], [[[0.1]], [[5.6]]])
+    right = grbmix.Mixture([3 / 4, 1 / 4], [[-1.7], [5]], [[[5.6]], [[0.1]]])
+    rows = np.vstack([half, -half])[np.r_[:90, 120:210]]
+    post = grbmix.posterior(rows, "2N", draws=200, tune=300, starts=[left, left, left, right])
+    assert sorted(post.modes.draws) == [0.25, 0.75] and "several modes" in repr(post)
+    np.testing.assert_allclose(post.modes.weight, 0.5, atol=0.05)
+    assert post.parameters["mean"].xs("weight", level=1).iloc[0] == pytest.approx(0.5, abs=0.03)
