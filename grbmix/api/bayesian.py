@@ -27,7 +27,7 @@ def _adopted(target: Any, best: Fit, idata: Any) -> Draws:
     if "posterior" not in getattr(idata, "children", ()):
         raise GrbmixError("idata must be what pm.sample returns, with its posterior group")
     vectors = target.vectors_of(idata["posterior"])
-    if not np.isfinite(target.log_density(np.vstack(vectors)[::50])).all():
+    if not np.isfinite(target.log_density(np.concatenate(vectors)[::50])).all():
         raise GrbmixError("these draws are impossible under this model, so they are not from it")
     given = idata["sample_stats"].data_vars if "sample_stats" in idata.children else {}
     statistics = {"diverging": np.zeros(vectors.shape[:2], bool)} | {

@@ -1,6 +1,6 @@
 """The probability of each number of components."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,7 +23,12 @@ def plot_evidence(found: "Evidence", *, ax: Axes | None = None) -> Axes:
             own = table[[each is family for each in families]]
             shares = own.groupby("components").probability.sum().reindex(totals.index).fillna(0)
             hatch = ("", "//", "..", "xx")[i]
-            style = {"color": look(i).color, "edgecolor": "white", "linewidth": 0, "hatch": hatch}
+            style: Any = {
+                "color": look(i).color,
+                "edgecolor": "white",
+                "linewidth": 0,
+                "hatch": hatch,
+            }
             ax.bar(totals.index, shares, 0.5, below, label=literal(family.name), **style)
             below = below + shares.to_numpy()
     ax.errorbar(totals.index, totals, found.component_errors, fmt="none", color=INK, capsize=3)

@@ -27,6 +27,9 @@ class Side(NamedTuple):
     """ln posterior − ln proposal."""
     regions: np.ndarray
 
+    def of(self, walkers: np.ndarray) -> "Side":
+        return Side(self.ratios[walkers], self.regions[walkers])
+
 
 class Round(NamedTuple):
     log_evidence: float
@@ -64,9 +67,7 @@ def _estimate(ours: Side, theirs: Side, regions: int) -> tuple[np.ndarray, float
     found = _bridges(ours, theirs, np.full(regions, np.median(ours.ratios)))
     groups = np.arange(len(ours.ratios)) * GROUPS // len(ours.ratios)
     without = [
-        log_sum(
-            _bridges(*(Side(*(a[groups != g] for a in side)) for side in (ours, theirs)), found)
-        )
+        log_sum(_bridges(ours.of(groups != g), theirs.of(groups != g), found))
         for g in range(GROUPS)
     ]
     return found, float(np.std(without) * np.sqrt(GROUPS - 1))

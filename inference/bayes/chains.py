@@ -52,7 +52,7 @@ class Draws:
     def of(
         cls, target: Target, fit: Fit, vectors: np.ndarray, statistics: dict[str, np.ndarray]
     ) -> "Draws":
-        problem, labels, flat = target.problem, target.labels, np.vstack(vectors)
+        problem, labels, flat = target.problem, target.labels, np.concatenate(vectors)
         thetas = target.thetas(flat)
         pivot = problem.units.standardise(fit.mixture.theta) if target.priors else thetas[-1]
         orders = matching_orders(thetas, pivot, problem)
@@ -138,7 +138,7 @@ def as_posterior(
     draws: Draws, modes: Modes | None, fit: Fit, pointwise: bool | None, probability: float
 ) -> Posterior:
     """Name the classes and label the draws, with a warning if they cannot be trusted."""
-    target, thetas, flat = draws.target, draws.thetas, np.vstack(draws.vectors)
+    target, thetas, flat = draws.target, draws.thetas, np.concatenate(draws.vectors)
     weights = np.exp(thetas[..., WEIGHT, 0]).mean(axis=(0, 1))
     classes = class_names(weights, np.median(thetas[..., CENTRE, :], axis=(0, 1)), fit.sample)
     log_priors = {n: v.reshape(thetas.shape[:2]) for n, v in target.log_priors(flat).items()}

@@ -136,7 +136,10 @@ class Evidence(Shown):
         models = []
         for name, probability in self.table.probability.items():
             if probability > 1e-4:
-                target, draws = self.targets[str(name)], np.vstack(self.estimates[str(name)].draws)
+                target, draws = (
+                    self.targets[str(name)],
+                    np.concatenate(self.estimates[str(name)].draws),
+                )
                 thetas = target.thetas(draws[:: len(draws) // _AVERAGED_DRAWS])
                 models.append((probability, target.problem, target.problem.units.restore(thetas)))
         return averaged_memberships(self.sample, models)

@@ -47,7 +47,7 @@ class Modes:
 
     def missed(self, vectors: np.ndarray) -> float:
         """The weight of the modes in which none of the chains' `vectors` lie."""
-        return float(np.delete(self.weights, self.of(np.vstack(vectors))).sum())
+        return float(np.delete(self.weights, self.of(np.concatenate(vectors))).sum())
 
 
 def _distance(one: Patch, other: Patch) -> float:

@@ -107,7 +107,7 @@ class Posterior(Shown):
         first column. There is one row, with no components, unless several modes were found."""
         if "modes" not in self.tree.children:
             return pd.DataFrame({"weight": 1.0, "draws": 1.0}, pd.Index([1], name="mode"))
-        group, own = self.tree["modes"], np.asarray(self.tree["sample_stats/mode"])
+        group, own = self.tree["modes"].to_dataset(), np.asarray(self.tree["sample_stats/mode"])
         table = group["weight"].to_pandas().to_frame("weight")
         table["draws"] = [(own == mode).mean() for mode in table.index]
         table["components"] = [

@@ -148,7 +148,7 @@ class Proposal:
         for _ in range(steps):
             view = found.view(draws)
             counts = np.bincount(view.terms.argmax(axis=1), minlength=len(found.patches))
-            view.terms[:, counts < min(8, counts.max())] = -np.inf
+            view.terms[:, counts < min(8, int(counts.max()))] = -np.inf
             nearest = view.terms.argmax(axis=1)
             orders = view.orders[range(len(draws)), nearest]
             found = _of_groups(labels, labels.permuted(draws, orders), nearest, orders)

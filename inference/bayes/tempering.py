@@ -7,7 +7,7 @@ checks the bridge's answer, and its last particles show the bridge where the mod
 
 import numpy as np
 
-from grbmix.inference.bayes.proposal import log_sum, one_patch
+from grbmix.inference.bayes.proposal import Proposal, log_sum, one_patch
 from grbmix.inference.bayes.target import Target
 from grbmix.inference.bayes.walkers import Walkers, resampled
 from grbmix.models.checks import GrbmixError
@@ -48,7 +48,7 @@ def temper(
     results = target.evaluate(vectors)
     log_evidence, power, step = np.zeros(ISLANDS), 0.0, np.array([0.5])
     halves = np.arange(len(vectors)).reshape(2, -1)
-    length, proposals = 1 + round(labels.size**0.5), []
+    length, proposals = 1 + round(labels.size**0.5), list[Proposal]()
     while power < 1:
         logliks = results[:, -1].reshape(ISLANDS, -1)
         if not np.isfinite(logliks).any(axis=1).all():

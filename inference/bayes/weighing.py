@@ -179,7 +179,7 @@ def weigh(
         draws = {
             name: each.draws
             if each.runs_agree
-            else np.array([np.vstack(each.draws)[::RUNS]] * RUNS)
+            else np.array([np.concatenate(each.draws)[::RUNS]] * RUNS)
             for name, each in found.items()
         }
         stage = Stage({name: targets[name] for name in names}, seed, number, maxima, draws, doubted)
