@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
 from grbmix.api.maximum_likelihood import (
     COMPONENTS,
     FAMILIES,
@@ -33,6 +35,7 @@ from grbmix.inference.sample import Sample
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import GrbmixError, whole_number
 from grbmix.models.mixture import Mixture
+from grbmix.models.selection import chances_of
 from grbmix.models.spec import Model
 
 
@@ -103,6 +106,14 @@ def repeated_starts(
     return _refit(bursts, chosen, replicates, seed, False, options)
 
 
+def _detected(mixture: Mixture, selection: Any, seed: int) -> Any:
+    """Rows that the selection could have seen, to say where it matters."""
+    if not callable(selection):
+        raise GrbmixError("a mixture's columns have no names: give its selection as a function")
+    rows = mixture.rvs(20_000, seed)
+    return rows[np.random.default_rng(seed).random(len(rows)) < chances_of(selection, rows)]
+
+
 def mock_study(
     truth: Mixture | Fit,
     models: Iterable[str],
@@ -116,7 +127,8 @@ def mock_study(
     """Draw samples of each `size` from `truth`, fit the `models`, and count the winners.
 
     A fit supplies a default size and, if it used them or with `errors=True`, the errors that mock
-    rows draw theirs from. With a bare mixture, pass that sample as `errors`.
+    rows draw theirs from. With a bare mixture, pass that sample as `errors`. Mocks pass through
+    the fit's selection, or through one given as `selection`.
     """
     sample = truth.sample if isinstance(truth, Fit) else None
     mixture = truth
@@ -139,6 +151,8 @@ def mock_study(
     sample = sample if isinstance(errors, bool) else load(errors)
     if not sizes or (sample is not None and len(sample.columns) != mixture.dimensions):
         raise GrbmixError("give at least one size, and errors for each of the mixture's columns")
+    if (selection := options.pop("selection", None)) is not None:
+        sample = load(sample or _detected(mixture, selection, seed), selection=selection)
     chosen = choose_models(models, **take_variants(options))
     easy = sizes[0] >= 1000 and not any(m.family.skewed or m.components > 3 for m in chosen)
     options["errors"] = errors is not False

@@ -109,6 +109,8 @@ def test_mocks_pass_through_the_selection_and_saved_fits_keep_it(tmp_path):
     assert len(mock) == len(fit.sample) and seen(mock.values).all()
     assert stats.ks_2samp(mock.values[:, 0], fit.sample.values[:, 0]).pvalue > 1e-3
     assert grbmix.mock_study(fit, ["1N", "2N"], replicates=4, starts=2).shares["2N"] == 1
+    bare = grbmix.mock_study(TRUTH, ["1N", "2N"], 1000, replicates=2, starts=2, selection=seen)
+    assert bare.shares["2N"] == 1
     fit.save(tmp_path / "fit.json")
     again = grbmix.load_fit(tmp_path / "fit.json")
     np.testing.assert_allclose(again.log_densities, fit.log_densities, atol=1e-9)
@@ -153,3 +155,16 @@ def test_batses_efficiency_table_is_read_for_the_flux_that_is_fitted(shared):
 def test_an_unusable_selection_is_refused_by_its_cause(selection, options, cause):
     with pytest.raises(grbmix.GrbmixError, match=cause):
         grbmix.fit(random_mixture("N", d=4).rvs(100, seed=0), "1N", selection=selection, **options)
+
+
+@pytest.mark.filterwarnings("ignore::grbmix.UntrustedPosteriorWarning")
+def test_the_pymc_model_and_its_posterior_allow_for_the_selection():
+    seen = SELECTIONS["sharp"]
+    sample = grbmix.load(detected(TRUTH, seen, 500), selection=seen)
+    post = grbmix.posterior(sample, "2N", draws=100, tune=200, chains=2)
+    model, start = grbmix.build_model(sample, "2N", priors="flat", start=post.fit.mixture), post.fit
+    value = model.compile_logp(mode="FAST_COMPILE", sum=False)(model.initial_point())[-1]
+    np.testing.assert_allclose(value, start.log_densities, atol=1e-6)
+    table = post.parameters.xs("location x2", level="parameter")
+    assert (np.abs(table["mean"] - TRUTH.locations[:, 1]) < 4 * table.sd).all()
+    assert post.loo.elpd == pytest.approx(start.loglik - start.n_parameters, abs=6)
