@@ -1,6 +1,7 @@
 from .api.across import compare_memberships as compare_memberships
 from .api.bayes_factors import evidence as evidence
 from .api.bayesian import posterior as posterior
+from .api.burst_classifier import Classifier as Classifier
 from .api.classifying import classify as classify
 from .api.classifying import load_classifier as load_classifier
 from .api.estimator import MixtureEstimator as MixtureEstimator
@@ -47,7 +48,6 @@ from .inference.resampling.goodness import GoodnessOfFit as GoodnessOfFit
 from .inference.resampling.lr_test import LikelihoodRatioTest as LikelihoodRatioTest
 from .inference.resampling.mocks import MockStudy as MockStudy
 from .inference.resampling.replicates import Replicates as Replicates
-from .inference.results.classifier import Classifier as Classifier
 from .inference.results.comparison import Comparison as Comparison
 from .inference.results.comparison import compare_fits as compare_fits
 from .inference.results.comparison import load_comparison as load_comparison

@@ -37,6 +37,8 @@ class Landmarks:
     on one side and any class on the other; and for the rest."""
     divide: float
     reach: float
+    title: str = ""
+    unit: str = ""
 
     def logged(self) -> "Landmarks":
         return replace(self, divide=np.log10(self.divide), reach=np.log10(self.reach))
@@ -55,7 +57,7 @@ class Sample:
     names: pd.Index
     """(n,) unique row names."""
     columns: tuple[str, ...]
-    """The quantities' names. A burst sample has "t90" and "hr"."""
+    """The quantities' names."""
     logged: tuple[bool, ...]
     """For each column, whether `values` holds log10 of the quantity."""
     errors: np.ndarray | None = None
@@ -222,13 +224,13 @@ class Sample:
 
     @property
     def labels(self) -> list[str]:
-        """Each column's name as fitted, such as "log10 t90"."""
+        """Each column's name as fitted, such as "log10 x"."""
         pairs = zip(self.columns, self.logged, strict=True)
         return [f"log10 {column}" if logged else column for column, logged in pairs]
 
     @property
     def is_bursts(self) -> bool:
-        """Whether the first column is logged and has the landmarks, as T90 does by default."""
+        """Whether the first column is logged and has the landmarks."""
         marks = self.landmarks
         return marks is not None and marks.column == self.columns[0] and self.logged[0]
 

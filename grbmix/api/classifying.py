@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from grbmix.api.burst_classifier import Classifier
 from grbmix.catalogs.loading import load
 from grbmix.catalogs.lookup import find
 from grbmix.catalogs.matching import load_like
 from grbmix.catalogs.options import Names
 from grbmix.catalogs.typed import typed_bursts
 from grbmix.inference.results import records
-from grbmix.inference.results.classifier import LEFT_OUT, Classifier
+from grbmix.inference.results.classifier import LEFT_OUT
 from grbmix.inference.results.comparison import Comparison, load_comparison
 from grbmix.inference.results.fit import load_fit
 from grbmix.inference.sample import Sample

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from grbmix.inference.sample import Landmarks, Sample
 
-DURATION = Landmarks("t90", ("short", "intermediate", "long"), divide=2.0, reach=20.0)
+DURATION = Landmarks(
+    "t90", ("short", "intermediate", "long"), divide=2.0, reach=20.0, title="Duration", unit="s"
+)
 """2 s is the usual divide between short and long; an intermediate class lies in the next decade."""
 
 

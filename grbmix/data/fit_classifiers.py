@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from grbmix.api.bayesian import posterior
+from grbmix.api.burst_classifier import Classifier
 from grbmix.catalogs.loading import load
-from grbmix.inference.results.classifier import Classifier
 
 MODEL = "2SN"
 DRAWS = {"batse": None, "swift": None, "fermi": 4000}

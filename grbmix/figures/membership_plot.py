@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from grbmix.api.burst_classifier import Classifier
 from grbmix.figures.column import Column
 from grbmix.figures.marks import draw_histogram, draw_rows
 from grbmix.figures.panels import arrange, explain
 from grbmix.figures.scene import Columns, Scene, size_for
 from grbmix.figures.style import GREY, INK, axes, class_looks
-from grbmix.inference.results.classifier import Classifier
 from grbmix.inference.results.naming import NO_CLASS
 from grbmix.models.checks import GrbmixError
 

@@ -19,8 +19,8 @@ def _tidy(values: np.ndarray) -> np.ndarray:
 def _about(sample: Sample, i: int) -> tuple[str, str]:
     """A column's unit, where it is known, and its description."""
     name, hardness = sample.columns[i], sample.provenance.hardness
-    if sample.is_bursts and i == 0:
-        return "s", f"Duration, {name}"
+    if sample.landmarks and sample.landmarks.column == name:
+        return sample.landmarks.unit, f"{sample.landmarks.title}, {name}"
     unit = sample.units[i] if sample.units else ""
     return unit, f"Hardness ratio, {hardness}" if name == "hr" and hardness else name
 

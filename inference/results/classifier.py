@@ -1,9 +1,9 @@
-"""`Classifier`: a fitted model without its data, for classifying new rows."""
+"""`RowClassifier`: a fitted model without its data, for classifying new rows."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from grbmix.inference.problem import Problem
 from grbmix.inference.results import records
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.results.fit import Fit
-from grbmix.inference.results.memberships import Memberships, tails
+from grbmix.inference.results.memberships import Memberships
 from grbmix.inference.results.naming import BACKGROUND, NO_CLASS, caveats
 from grbmix.inference.results.resemblance import KEPT_DRAWS, Rivals
 from grbmix.inference.sample import Sample
@@ -25,13 +25,12 @@ from grbmix.models.parameters import CENTRE, Units, from_public, to_public, unpa
 
 LEFT_OUT = "left out: "
 """Begins the class of a row that cannot be classified."""
-_DURATION = "log10 t90"
 _DESCRIPTORS = ("description", "classes", "labels", "hardness", "probability")
 _MOST_LISTED, _FEW = 30, 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Classifier(Shown):
+class RowClassifier(Shown):
     """From a posterior it gives intervals too, which hold `probability`."""
 
     description: str
@@ -53,7 +52,7 @@ class Classifier(Shown):
     """Those that were fitted, for each categorical covariate."""
 
     @classmethod
-    def of(cls, result: Any) -> "Classifier":
+    def of(cls, result: Any) -> Self:
         """From a `Fit` or a `Posterior`."""
         fit = result if isinstance(result, Fit) else result.fit
         sample, rivals = result.sample, Rivals.of(result.sample)
@@ -75,7 +74,7 @@ class Classifier(Shown):
         )
 
     @classmethod
-    def of_mixture(cls, mixture: Mixture, classes: list[str], sample: Sample) -> "Classifier":
+    def of_mixture(cls, mixture: Mixture, classes: list[str], sample: Sample) -> Self:
         """From a bare mixture, for rows like those of `sample`."""
         rivals = Rivals.of(sample)
         return cls(
@@ -159,30 +158,17 @@ class Classifier(Shown):
         box = Box(self.ranges, reaches_out=True) if self.background else None
         return Problem.of(placed, box, Units.around(self.thetas[0]))
 
-    @property
-    def has_boundary(self) -> bool:
-        return {"short", "long"} <= set(self.classes) and self.labels[0] == _DURATION
+    def crossings(
+        self, lower: str, upper: str, others: list[float], covariates: Mapping[str, Any] | None
+    ) -> np.ndarray:
+        """For each draw, where along the first column one class gives way to another, or NaN.
 
-    def boundary(
-        self, hr: float | None = None, covariates: Mapping[str, Any] | None = None
-    ) -> pd.Series:
-        """The T90 in seconds at which short and long are equally likely: at `hr` if given, and at
-        these `covariates` or else the sample's average ones."""
-        if not self.has_boundary or (hr is not None and len(self.labels) != 2):
-            raise GrbmixError(
-                "this needs short and long classes of T90 and hardness, not "
-                f"{', '.join(self.classes)}"
-            )
-        if hr is not None and not 0 < hr < np.inf:
-            raise GrbmixError(f"hr must be above zero, not {hr}")
-        short, long = self.classes.index("short"), self.classes.index("long")
-        centres = self.thetas[:, [short, long], CENTRE, 0]
+        The next columns have the values `others`, and any after those are unknown.
+        """
+        pair = [self.classes.index(lower), self.classes.index(upper)]
+        centres = self.thetas[:, pair, CENTRE, 0]
         grid = np.linspace(centres.min() - 1.5, centres.max() + 1.5, 512)
-        rows = (
-            grid[:, None]
-            if hr is None
-            else np.column_stack([grid, np.full_like(grid, np.log10(hr))])
-        )
+        rows = np.column_stack([grid, np.tile(others, (len(grid), 1))])
         terms: Any = np.zeros((1, len(self.design.terms)))
         if covariates is not None:
             terms, (fault,) = self._terms(pd.DataFrame([dict(covariates)]), 1)
@@ -191,35 +177,23 @@ class Classifier(Shown):
         terms = np.repeat(terms, len(grid), axis=0) if self.design.terms else None
         problem = self._problem(Observations(rows, covariates=terms), self.labels[: rows.shape[1]])
         shares = problem.each_draw(self.thetas, False)[1]
-        odds = np.log(shares[:, short] / shares[:, long])
+        odds = np.log(shares[:, pair[0]] / shares[:, pair[1]])
         falls = (odds[:, :-1] > 0) & (odds[:, 1:] <= 0)
         crossings = np.full(len(odds), np.nan)
-        for draw in np.flatnonzero(
-            falls.any(axis=1)
-        ):  # The crossing nearest midway between the classes.
+        for draw in np.flatnonzero(falls.any(axis=1)):  # The one nearest midway between them.
             at = min(np.flatnonzero(falls[draw]), key=lambda i: abs(grid[i] - centres.mean()))
-            crossings[draw] = 10 ** np.interp(0, odds[draw, [at + 1, at]], grid[[at + 1, at]])
-        ends = np.full(3, np.nan)
-        if np.isfinite(crossings).mean() > 0.5:
-            ends = np.nanquantile(crossings, [0.5, *tails(self.probability)])
-        return pd.Series(ends, ["t90", "low", "high"])[: 3 if len(odds) > 1 else 1]
+            crossings[draw] = np.interp(0, odds[draw, [at + 1, at]], grid[[at + 1, at]])
+        return crossings
+
+    def remarks(self) -> list[str]:
+        """What else to say of it where it is shown."""
+        return []
 
     def blocks(self) -> list[Block]:
         lines = [f"Model: {self.description}."]
         if self.hardness:
             lines.append(f"It expects hardness {self.hardness}.")
-        if self.has_boundary and np.isfinite((even := self.boundary()).t90):
-            interval = (
-                f" ({self.probability:.0%} interval {even.low:.2f} to {even.high:.2f})"
-                if len(even) > 1
-                else ""
-            )
-            where = " and at average covariates" if self.covariates else ""
-            lines.append(
-                f"On duration alone{where}, short and long are equally likely at T90 = "
-                f"{even.t90:.2f} s{interval}."
-            )
-        return ["\n".join([*lines, *caveats(self.classes)])]
+        return ["\n".join([*lines, *self.remarks(), *caveats(self.classes)])]
 
     def save(self, path: str | PathLike) -> None:
         """Write JSON, which `load_classifier` reads."""
@@ -231,7 +205,7 @@ class Classifier(Shown):
         )
 
     @classmethod
-    def from_record(cls, record: dict) -> "Classifier":
+    def from_record(cls, record: dict) -> Self:
         draws = {name: records.floats(values) for name, values in record["draws"].items()}
         if "eta" in draws:  # Version 1 held 1/ν.
             with np.errstate(divide="ignore"):
@@ -239,7 +213,7 @@ class Classifier(Shown):
         locations = draws["locations"]
         draws = {name: values for name, values in draws.items() if values.size}
         ranges = records.floats(record["ranges"]).reshape(2, len(record["labels"]))
-        thetas, labels = from_public(**draws), record["labels"]
+        thetas = from_public(**draws)
         design = Design(tuple(Term(**term) for term in record.get("terms", ())))
         if (
             locations.shape[1:] != (len(record["classes"]), len(record["labels"]))
@@ -251,7 +225,7 @@ class Classifier(Shown):
             **{name: record[name] for name in _DESCRIPTORS},
             thetas=thetas,
             ranges=ranges,
-            naming=record.get("naming", labels.index(_DURATION) if _DURATION in labels else None),
+            naming=record["naming"],
             background=record.get("background", False),
             design=design,
             levels=record.get("levels", {}),
@@ -262,7 +236,7 @@ class Classifier(Shown):
 class Classification(Shown):
     """A classifier with what it said of some rows."""
 
-    classifier: Classifier
+    classifier: RowClassifier
     table: pd.DataFrame
 
     @property

@@ -26,6 +26,8 @@ _RELEASED_LANDMARKS = {
     "names": ["short", "intermediate", "long"],
     "divide": 2.0,
     "reach": 20.0,
+    "title": "Duration",
+    "unit": "s",
 }
 """Files saved by 0.1.0 record no landmarks: a column of this name implied them."""
 
