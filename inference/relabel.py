@@ -42,7 +42,7 @@ def matching_orders(thetas: np.ndarray, pivot: np.ndarray, problem: Problem) -> 
     points, average = problem.subset(rows).points, shares[rows].T
     orders = np.tile(np.arange(len(pivot)), (len(thetas), 1))
     for _ in range(_MOST_ROUNDS):
-        log_average, before, total = np.log(average + 1e-12), orders.copy(), 0.0
+        log_average, before, total = np.log(average + 1e-12), orders.copy(), np.zeros_like(average)
         for first in range(0, len(thetas), _DRAWS_AT_ONCE):
             part = slice(first, first + _DRAWS_AT_ONCE)
             memberships = each_draw(points, thetas[part])[1]

@@ -37,7 +37,7 @@ def _by_overlap(thetas: np.ndarray, best: Draws) -> np.ndarray:
 def averaged_memberships(sample: Sample, models: list[Draws]) -> pd.DataFrame:
     """(n, classes). The first of the `models` is the most probable."""
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(sample)))
-    marks, places = sample.landmarks, {}
+    marks, places = sample.landmarks, dict[str, float]()
     for probability, problem, thetas in models:
         if marks is not None and marks.column in sample.columns:
             names = _by_landmarks(thetas, sample)
