@@ -7,7 +7,8 @@ checks the bridge's answer, and its last particles show the bridge where the mod
 
 import numpy as np
 
-from grbmix.inference.bayes.proposal import Proposal, log_sum, one_patch
+from grbmix.inference.bayes.labels import Labels
+from grbmix.inference.bayes.proposal import Patch, Proposal, log_sum, one_patch
 from grbmix.inference.bayes.target import Target
 from grbmix.inference.bayes.walkers import Walkers, resampled
 from grbmix.models.checks import GrbmixError
@@ -34,6 +35,32 @@ def _rise(logliks: np.ndarray, room: float) -> float:
     return rises[low]
 
 
+def _move(
+    walkers: Walkers, proposal: Proposal, metric: np.ndarray, step: np.ndarray, length: int
+) -> float:
+    """Glide twice, tuning `step`. Returns the share of glides that moved a walker."""
+    view, moved = proposal.view(walkers.vectors), 0.0
+    for _ in range(2):
+        before = walkers.heights
+        accuracy = walkers.glide(proposal, view, metric, step, length)[1].mean()
+        step[:] = np.minimum(step * np.exp(accuracy - ACCEPTANCE), 3 / length)
+        moved += (walkers.heights != before).mean() / 2
+    return moved
+
+
+def _unlabelled(
+    labels: Labels, vectors: np.ndarray, slopes: np.ndarray, rng: np.random.Generator
+) -> tuple[Proposal, np.ndarray]:
+    """A patch and a metric that treat all components alike. Where components overlap, most glides
+    would change a walker's labelling, which a labelled patch forbids."""
+    if labels.exchangeable:
+        orders = labels.shuffles(4 * len(vectors), rng)
+        vectors = labels.permuted(np.tile(vectors, (4, 1)), orders)
+        slopes = labels.permuted_slopes(np.tile(slopes, (4, 1)), orders)
+    patch = Patch(Labels.fixed(labels.size), vectors)
+    return Proposal([patch], np.zeros(1)), patch.axes(slopes)[None]
+
+
 def temper(
     target: Target, rng: np.random.Generator, stop: np.ndarray, effort: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +73,7 @@ def temper(
     particles *= effort
     vectors = target.draw_prior(ISLANDS * particles, rng)
     results = target.evaluate(vectors)
-    log_evidence, power, step = np.zeros(ISLANDS), 0.0, np.array([0.5])
+    log_evidence, power, (step, free_step) = np.zeros(ISLANDS), 0.0, np.full((2, 1), 0.5)
     halves = np.arange(len(vectors)).reshape(2, -1)
     length, proposals = 1 + round(labels.size**0.5), list[Proposal]()
     while power < 1:
@@ -64,21 +91,16 @@ def temper(
             for i, rows in enumerate(others)
         ]
         results = target.evaluate(vectors, power)
-        metrics = [
-            proposal.metric(vectors[rows], results[rows, :-2])
-            for proposal, rows in zip(proposals, others, strict=True)
-        ]
+        guides = [(vectors[rows], results[rows, :-2]) for rows in others]
         kept = (chosen + particles * np.arange(ISLANDS)[:, None]).ravel()
         vectors, results = vectors[kept], results[kept]
-        for half, proposal, metric in zip(halves, proposals, metrics, strict=True):
+        for half, proposal, guide in zip(halves, proposals, guides, strict=True):
             walkers = Walkers(target, vectors[half], results[half], rng, stop, power)
             if not labels.exchangeable:
                 walkers.swap_labels()
-            view = proposal.view(walkers.vectors)
-            walkers.jump(proposal, view)
-            for _ in range(2):
-                accuracy = walkers.glide(proposal, view, metric, step, length)[1].mean()
-                step = np.minimum(step * np.exp(accuracy - ACCEPTANCE), 3 / length)
+            walkers.jump(proposal, proposal.view(walkers.vectors))
+            if _move(walkers, proposal, proposal.metric(*guide), step, length) < 0.5:
+                _move(walkers, *_unlabelled(labels, *guide, rng), free_step, 2 * length)
             vectors[half], results[half] = walkers.vectors, walkers.results
     return log_evidence, vectors
 
