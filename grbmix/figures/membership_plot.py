@@ -72,5 +72,5 @@ def plot_memberships(
     else:
         hollow: dict[str, Any] = {"color": GREY, "marker": "o", "ms": 5, "mfc": "none", "ls": ""}
         handles.append(Line2D([], [], label=f"under {SURE:.0%} sure", **hollow))
-    explain(ax, scene, shown, handles)
+    explain(ax, scene, shown, handles, filled=NO_CLASS in looks)  # Such rows lie in the corners.
     return ax
