@@ -11,13 +11,11 @@ import pandas as pd
 from grbmix.inference.bayes.averaging import averaged_memberships
 from grbmix.inference.bayes.proposal import log_sum
 from grbmix.inference.bayes.target import Target
-from grbmix.inference.bayes.weighing import STRETCH, Estimate
+from grbmix.inference.bayes.weighing import ROUGH, STRETCH, Estimate
 from grbmix.inference.results.display import Block, Shown
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 
-ROUGH = 0.2
-"""An estimate with a larger error has not settled, and such estimates tend to be low."""
 _AVERAGED_DRAWS = 256
 
 

@@ -27,6 +27,9 @@ STRETCH = 1.5
 """How much wider and narrower the priors are made. Reweighting could not reach much further."""
 LEAST_EFFECTIVE = 20
 """A reweighted evidence that rests on fewer draws than this is not given."""
+ROUGH = 0.1
+"""An estimate with a larger error has not settled, and tends to be low by more than that. So the
+error is raised in proportion, by up to three times."""
 NEGLIGIBLE = 0.002
 """A model that is surely less probable than this gets only the first stage."""
 DISAGREEMENT = 5.4
@@ -152,7 +155,7 @@ def _estimate(target: Target, rows: np.ndarray, islands: np.ndarray) -> Estimate
     tempered, tempered_error = pooled(islands.ravel())
     return Estimate(
         float(values.mean() + target.problem.jacobian),
-        float(np.sqrt(variance + gap + drift)),
+        float(np.sqrt(variance * np.clip(variance / ROUGH**2, 1, 9) + gap + drift)),
         tempered + target.problem.jacobian,
         tempered_error,
         bool(gap < 8 * variance),

@@ -57,6 +57,7 @@ def test_its_density_and_gradient_are_pymcs(hierarchy):
     np.testing.assert_allclose(gradient, (sides[0] - sides[1]) / 2e-5, 1e-4, 1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")
 def test_it_gets_every_tool(post, tmp_path):
     draws = post.idata["posterior"]
     np.testing.assert_allclose(draws["centres"], draws["locations"])
