@@ -1,4 +1,5 @@
 from .api.across import compare_memberships as compare_memberships
+from .api.auditing import audit as audit
 from .api.bayes_factors import evidence as evidence
 from .api.bayesian import posterior as posterior
 from .api.burst_classifier import Classifier as Classifier
@@ -22,6 +23,7 @@ from .catalogs.combining import combine as combine
 from .catalogs.combining import crossmatch as crossmatch
 from .catalogs.loading import load as load
 from .catalogs.origin import source_table as source_table
+from .figures.audit_plot import plot_audit as plot_audit
 from .figures.bic_plot import plot_bic as plot_bic
 from .figures.effects_plot import plot_effects as plot_effects
 from .figures.evidence_plot import plot_evidence as plot_evidence
@@ -35,6 +37,7 @@ from .figures.study_plots import plot_detection as plot_detection
 from .figures.study_plots import plot_lr_test as plot_lr_test
 from .figures.study_plots import plot_mocks as plot_mocks
 from .figures.trace_plot import plot_trace as plot_trace
+from .inference.auditing.findings import Audit as Audit
 from .inference.bayes.chains import UntrustedPosteriorWarning as UntrustedPosteriorWarning
 from .inference.bayes.evidence import Evidence as Evidence
 from .inference.bayes.evidence import UnsettledEvidenceWarning as UnsettledEvidenceWarning

@@ -14,6 +14,7 @@ from grbmix.models.interrupts import at_once
 
 COMMANDS = (
     "compare",
+    "audit",
     "fit",
     "posterior",
     "evidence",

@@ -16,6 +16,7 @@ from grbmix.models.checks import GrbmixError
 from grbmix.report import model_sections as models
 from grbmix.report import paper_sections as paper
 from grbmix.report import study_sections as studies
+from grbmix.report.audit_section import of_audit
 from grbmix.report.evidence_section import of_evidence
 from grbmix.report.section import Section
 
@@ -27,6 +28,7 @@ _SECTIONS: dict[str, Callable[[Any], list[Section]]] = {
     "Posterior": models.of_posterior,
     "PosteriorComparison": models.of_posteriors,
     "Evidence": of_evidence,
+    "Audit": of_audit,
     "MembershipFlow": models.of_flow,
     "Classification": models.of_classification,
     "Replicates": studies.of_replicates,

@@ -1,0 +1,190 @@
+"""`Audit`: the support for each number of classes under every choice, and what it comes to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from grbmix.inference.auditing.artefacts import wording
+from grbmix.inference.results.comparison import Comparison
+from grbmix.inference.results.display import Block, Shown
+from grbmix.inference.results.verdict import is_proper
+from grbmix.inference.sample import Sample
+
+AS_GIVEN, INFLUENTIAL = "as given", "without influential rows"
+CRITERIA = ("ICL", "LOO", "evidence")
+_MOST_NAMED = 8
+_LEGEND = (
+    "Under each K: how far the best model with K classes trails the best of all, in BIC or on its "
+    "scale, ± the sampling error. *: within two errors, so allowed. -: no such fit. A component of "
+    "a few outliers is not a class. Compare along a row, never down a column."
+)
+
+
+def _listed(items: Iterable[object], last: str = "and", between: str = ", ") -> str:
+    *others, final = map(str, items)
+    return f"{between.join(others)} {last} {final}" if others else final
+
+
+def _classes(counts: Iterable[int], last: str = "or") -> str:
+    counts = sorted(counts)
+    return f"{_listed(counts, last)} {'class' if counts == [1] else 'classes'}"
+
+
+def _quoted(choices: Iterable[object]) -> str:
+    return _listed(f'"{choice}"' for choice in choices)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit(Shown):
+    """Each choice changes one thing, and is ranked on its own rows."""
+
+    given: Comparison
+    """The fits of the data as given."""
+    standings: dict[str, pd.DataFrame]
+    """For each choice or criterion, a row for each model, best first."""
+    sizes: dict[str, int]
+    """The number of rows under each."""
+    skipped: dict[str, str]
+    """The reason for each that was not tried."""
+    influential: pd.DataFrame
+    """The rows that "without influential rows" leaves out."""
+    coincidences: pd.DataFrame
+    """Classes that coincide with a column that was not fitted, under the first choice that shows
+    it. `is_label` marks a column that names all the large classes, as a known answer would."""
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def sample(self) -> Sample:
+        return self.given.sample
+
+    @property
+    def artefacts(self) -> pd.DataFrame:
+        """The coincidences that are a cause for alarm."""
+        return self.coincidences[~self.coincidences.is_label.astype(bool)]
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """A row for each choice and model."""
+        return pd.concat(self.standings, names=["choice"])
+
+    @cached_property
+    def support(self) -> pd.DataFrame:
+        """A row for each choice and number of classes: its best contender, or else best model."""
+        rows = {
+            choice: table.sort_values("contender", ascending=False, kind="stable")
+            .reset_index()
+            .groupby("classes")[["model", "delta", "error", "contender"]]
+            .first()
+            for choice, table in self.standings.items()
+        }
+        return pd.concat(rows, names=["choice"]).rename(columns={"contender": "allowed"})
+
+    @cached_property
+    def _allowed(self) -> dict[str, set[int]]:
+        return {name: set(t.classes[t.contender]) for name, t in self.standings.items()}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each choice. It `changes` the answer if it rules out the number of classes
+        that is best for the data as given."""
+        first = self.standings[AS_GIVEN].classes.iloc[0]
+        rows = {
+            choice: {
+                "rows": self.sizes[choice],
+                "best": table.index[0],
+                "classes": table.classes.iloc[0],
+                "allowed": ", ".join(map(str, sorted(self._allowed[choice]))),
+                "contenders": ", ".join(table.index[table.contender]),
+                "changes": first not in self._allowed[choice],
+            }
+            for choice, table in self.standings.items()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("choice")
+
+    def _throughout(self) -> list[str]:
+        allowed = [each for name, each in self._allowed.items() if name not in CRITERIA]
+        always, ever = set.intersection(*allowed), set.union(*allowed)
+        never = set(self.support.index.get_level_values("classes")) - ever
+        tried = f"all {len(allowed)} choices" if len(allowed) > 1 else "the one choice tried"
+        if len(ever) == 1:
+            return [f"Under {tried}, BIC allows only {_classes(ever)}."]
+        holds = f"{_classes(always, 'and')} allowed" if always else "no number of classes allowed"
+        sentences = [f"Throughout {tried}, BIC leaves {holds}"]
+        sentences[0] += f", and never allows {_classes(never)}." if never else "."
+        if len(always) > 1:
+            sentences.append(f"The data cannot tell whether there are {_classes(always)}.")
+        return sentences
+
+    def _differences(self) -> list[str]:
+        table, sentences = self.table, []
+        first = table.classes[AS_GIVEN]
+        for choice, row in table[table.changes].iterrows():
+            trailing = self.support.loc[str(choice)]
+            by = ""
+            if first in trailing.index:
+                by = f" by {trailing.delta[first]:.1f} ± {trailing.error[first]:.1f}"
+            sentences.append(
+                f'"{choice}" changes the answer: {row.best} rules out {_classes([first])}{by}.'
+            )
+        if not sentences:
+            sentences.append(f"No choice or criterion rules out {_classes([first])}.")
+        for _, rows in table[~table.changes & (table.classes != first)].groupby("classes"):
+            sentences.append(
+                f"A model with {_classes([rows.classes.iloc[0]])} leads, but not clearly, under "
+                f"{_quoted(rows.index)}."
+            )
+        return sentences
+
+    def _rows_that_matter(self) -> list[str]:
+        grid, sentences = self.given, []
+        for rival in [fit for fit in grid.ranked[1:] if is_proper(fit)][:1]:
+            lead = grid.leads[rival.name]
+            sentences += [
+                f"Row {row} alone supplies {pull:.1f} of its lead of {lead} over {rival.name}."
+                for row, pull in lead.carriers.items()
+            ]
+        if (best := self.table.best.get(INFLUENTIAL, grid.best.name)) != grid.best.name:
+            names = list(self.influential.index[:_MOST_NAMED])
+            more = len(self.influential) - len(names)
+            rows = _listed([*names, f"{more} more"] if more else names)
+            sentences.append(
+                f"Without {'row' if len(names) == 1 else 'rows'} {rows}, {best} leads."
+            )
+        return sentences
+
+    def _coinciding(self) -> list[str]:
+        sentences = [
+            f'Possible artefact: under "{row["choice"]}", {row["share"]:.0%} of the {row["rows"]} '
+            f"rows in {row['model']}'s {row['class']} have {wording(row['column'], row['value'])}, "
+            f"against {row['share_against']:.0%} of {row['against']}."
+            for row in self.artefacts.to_dict("records")
+        ] or ["No small class or split coincides with a category, a flag or a blank."]
+        labels = self.coincidences.column[self.coincidences.is_label.astype(bool)].unique()
+        return sentences + [
+            f"The column {column} names the classes: they are as real as the difference it records."
+            for column in labels
+        ]
+
+    @property
+    def verdict(self) -> str:
+        """What holds throughout, what changes the answer, and what looks like an artefact."""
+        opening = (
+            f"As given, {self.given.best.name} is best, and the data allow "
+            f"{_classes(self._allowed[AS_GIVEN])}."
+        )
+        findings = [*self._rows_that_matter(), *self._throughout(), *self._differences()]
+        return " ".join([opening, *findings, *self._coinciding(), *self.doubts])
+
+    def blocks(self) -> list[Block]:
+        cells = [
+            f"{f'{row.delta:.0f}±{row.error:.0f}' if row.error else 'best'}"
+            + ("*" if row.allowed else " ")
+            for row in self.support.itertuples()
+        ]
+        by_count = pd.Series(cells, self.support.index).unstack(fill_value="- ")
+        by_count = by_count.sort_index(axis=1).rename(columns="K={}".format)
+        shown = self.table[["rows", "best"]].join(by_count)
+        skipped = [f"Skipped {choice}: {reason}." for choice, reason in self.skipped.items()]
+        return [repr(self.sample), shown, "\n".join([_LEGEND, *skipped]), self.verdict]
