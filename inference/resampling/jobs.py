@@ -20,7 +20,7 @@ from grbmix.models.spec import Model
 
 def _digest(*arrays: np.ndarray | None) -> str:
     """In single precision, so that another machine's rounding seldom changes it."""
-    numbers = [np.nan_to_num(array, nan=-99.0) for array in arrays if array is not None]
+    numbers = [np.nan_to_num(np.asarray(a, float), nan=-99.0) for a in arrays if a is not None]
     data = b"".join(
         np.float32(each - each.flat[0]).tobytes() + b"%.6g" % each.flat[0] for each in numbers
     )
