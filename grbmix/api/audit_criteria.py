@@ -47,7 +47,7 @@ class _Posteriors:
         return {"data": self.data, "models": self.models, **self.options}
 
     def _row(self, model: str) -> np.ndarray:
-        quiet = {"log_likelihood": False, "workers": 1, "progress": False}
+        quiet: dict[str, Any] = {"log_likelihood": False, "workers": 1, "progress": False}
         found = posterior(self.sample, model, _DRAWS, _TUNE, **quiet, **self.options)
         return np.append(found.diagnostics.r_hat < _MOST_R_HAT, found.loo.elpd_i)
 

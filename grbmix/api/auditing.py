@@ -98,8 +98,7 @@ def _all_coincidences(grids: dict[str, Comparison]) -> pd.DataFrame:
     samples = {id(grid.sample): grid.sample for grid in grids.values()}
     marks = {key: _marks(sample) for key, sample in samples.items()}
     found = {name: coincidences(grid, marks[id(grid.sample)]) for name, grid in grids.items()}
-    table = pd.concat(found, names=["choice"]).reset_index("choice")
-    return table.drop_duplicates(["column", "value"]).reset_index(drop=True)
+    return pd.concat(found, names=["choice"]).reset_index("choice").reset_index(drop=True)
 
 
 def audit(

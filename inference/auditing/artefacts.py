@@ -81,7 +81,7 @@ def _tests(fit: Fit, marks: list[Mark]) -> Iterator[tuple[dict | None, np.ndarra
     sizes = np.bincount(likeliest, minlength=k)
     counts = np.array([np.bincount(likeliest[mark.rows], minlength=k) for mark in marks])
     overlap = np.where(np.eye(k, dtype=bool) | (sizes == 0), -1, shares.T @ shares)
-    for i in np.flatnonzero((sizes > 0) & (sizes < sizes.sum())):
+    for i in [i for i in sizes.argsort(kind="stable") if 0 < sizes[i] < sizes.sum()]:
         nearest, is_small = overlap[i].argmax(), sizes[i] < _SMALL * sizes.sum()
         groups = {names[nearest]: np.arange(k) == nearest}
         if is_small:
@@ -104,9 +104,10 @@ def _tests(fit: Fit, marks: list[Mark]) -> Iterator[tuple[dict | None, np.ndarra
 
 
 def coincidences(grid: Comparison, marks: list[Mark]) -> pd.DataFrame:
-    """Among the classes of the grid's contenders, better models first: a row for each mark."""
+    """Among the classes of the grid's contenders. Each column gets one row: that of the best
+    model, and in it of the smallest class."""
     tests = [test for name in grid.contenders if marks for test in _tests(grid[name], marks)]
     by_luck = np.array([chances for _, chances in tests])
     table = pd.DataFrame([found for found, _ in tests if found], columns=COLUMNS)
     table["chance"] = [np.minimum(by_luck, chance).sum() for chance in table.chance]
-    return table[table.chance < _FALSE_ALARMS].drop_duplicates(["column", "value"])
+    return table[table.chance < _FALSE_ALARMS].drop_duplicates("column")

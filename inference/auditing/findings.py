@@ -22,14 +22,14 @@ _LEGEND = (
 )
 
 
-def _listed(items: Iterable[object], last: str = "and", between: str = ", ") -> str:
+def _listed(items: Iterable[object], last: str = "and") -> str:
     *others, final = map(str, items)
-    return f"{between.join(others)} {last} {final}" if others else final
+    return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def _classes(counts: Iterable[int], last: str = "or") -> str:
+def _classes(counts: Iterable[int]) -> str:
     counts = sorted(counts)
-    return f"{_listed(counts, last)} {'class' if counts == [1] else 'classes'}"
+    return f"{_listed(counts, 'or')} {'class' if counts == [1] else 'classes'}"
 
 
 def _quoted(choices: Iterable[object]) -> str:
@@ -51,8 +51,8 @@ class Audit(Shown):
     influential: pd.DataFrame
     """The rows that "without influential rows" leaves out."""
     coincidences: pd.DataFrame
-    """Classes that coincide with a column that was not fitted, under the first choice that shows
-    it. `is_label` marks a column that names all the large classes, as a known answer would."""
+    """Classes that coincide with a column that was not fitted, under each choice.
+    `is_label` marks a column that names all the large classes, as a known answer would."""
     doubts: tuple[str, ...] = ()
 
     @property
@@ -103,30 +103,35 @@ class Audit(Shown):
         }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("choice")
 
+    def _best(self, choice: str) -> str:
+        row = self.standings[choice].iloc[0]
+        more = f" ({_classes([row.classes])} and outliers)" if row.classes < row.components else ""
+        return f"{row.name}{more}"
+
     def _throughout(self) -> list[str]:
         allowed = [each for name, each in self._allowed.items() if name not in CRITERIA]
         always, ever = set.intersection(*allowed), set.union(*allowed)
-        never = set(self.support.index.get_level_values("classes")) - ever
+        fitted = [set(t.classes) for name, t in self.standings.items() if name not in CRITERIA]
+        never = set.intersection(*fitted) - ever
         tried = f"all {len(allowed)} choices" if len(allowed) > 1 else "the one choice tried"
-        if len(ever) == 1:
-            return [f"Under {tried}, BIC allows only {_classes(ever)}."]
-        holds = f"{_classes(always, 'and')} allowed" if always else "no number of classes allowed"
-        sentences = [f"Throughout {tried}, BIC leaves {holds}"]
-        sentences[0] += f", and never allows {_classes(never)}." if never else "."
-        if len(always) > 1:
-            sentences.append(f"The data cannot tell whether there are {_classes(always)}.")
-        return sentences
+        if len(always) == 1:
+            holds = f"Only {_classes(always)} can be kept under {tried}."
+        elif always:
+            holds = f"Under {tried}, BIC cannot tell whether there are {_classes(always)}."
+        else:
+            holds = f"No number of classes holds under {tried}."
+        return [holds, *([f"None of them allows {_classes(never)}."] if never else [])]
 
     def _differences(self) -> list[str]:
         table, sentences = self.table, []
         first = table.classes[AS_GIVEN]
-        for choice, row in table[table.changes].iterrows():
-            trailing = self.support.loc[str(choice)]
-            by = ""
+        for choice in table.index[table.changes]:
+            trailing, outcome = self.support.loc[choice], f"no fit has {_classes([first])}"
             if first in trailing.index:
-                by = f" by {trailing.delta[first]:.1f} ± {trailing.error[first]:.1f}"
+                lead = f"{trailing.delta[first]:.1f} ± {trailing.error[first]:.1f}"
+                outcome = f"it leads {_classes([first])} by {lead}"
             sentences.append(
-                f'"{choice}" changes the answer: {row.best} rules out {_classes([first])}{by}.'
+                f'"{choice}" changes the answer: {self._best(choice)} is best, and {outcome}.'
             )
         if not sentences:
             sentences.append(f"No choice or criterion rules out {_classes([first])}.")
@@ -155,11 +160,15 @@ class Audit(Shown):
         return sentences
 
     def _coinciding(self) -> list[str]:
+        """For each column, the first choice that shows an artefact, and the one that does best."""
+        found = self.artefacts
+        surest = found.sort_values("chance").drop_duplicates("column").index
+        told = found[~found.duplicated("column") | found.index.isin(surest)]
         sentences = [
             f'Possible artefact: under "{row["choice"]}", {row["share"]:.0%} of the {row["rows"]} '
             f"rows in {row['model']}'s {row['class']} have {wording(row['column'], row['value'])}, "
             f"against {row['share_against']:.0%} of {row['against']}."
-            for row in self.artefacts.to_dict("records")
+            for row in told.to_dict("records")
         ] or ["No small class or split coincides with a category, a flag or a blank."]
         labels = self.coincidences.column[self.coincidences.is_label.astype(bool)].unique()
         return sentences + [
@@ -171,7 +180,7 @@ class Audit(Shown):
     def verdict(self) -> str:
         """What holds throughout, what changes the answer, and what looks like an artefact."""
         opening = (
-            f"As given, {self.given.best.name} is best, and the data allow "
+            f"As given, {self._best(AS_GIVEN)} is best, and the data allow "
             f"{_classes(self._allowed[AS_GIVEN])}."
         )
         findings = [*self._rows_that_matter(), *self._throughout(), *self._differences()]
