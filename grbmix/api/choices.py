@@ -9,6 +9,7 @@ import pandas as pd
 
 from grbmix.catalogs.loading import load
 from grbmix.catalogs.origin import source_table
+from grbmix.inference.auditing.findings import BRIGHT, FAINT
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.sample import Sample
 from grbmix.inference.settings import Settings
@@ -99,8 +100,8 @@ def _of_brightness(fit: Fit, column: pd.Series | None) -> dict[str, Choice]:
         return {"brightness": _refusal(f"{column.name} is fitted")}
     middle = column.median()
     return {
-        f"bright half by {column.name}": partial(without, fit, ~(column > middle).to_numpy()),
-        f"faint half by {column.name}": partial(without, fit, ~(column <= middle).to_numpy()),
+        f"{BRIGHT} by {column.name}": partial(without, fit, ~(column > middle).to_numpy()),
+        f"{FAINT} by {column.name}": partial(without, fit, ~(column <= middle).to_numpy()),
         f"{column.name} as covariate": partial(_with_covariate, fit, column),
     }
 

@@ -14,6 +14,10 @@ from grbmix.inference.sample import Sample
 
 AS_GIVEN, INFLUENTIAL = "as given", "without influential rows"
 CRITERIA = ("ICL", "LOO", "evidence")
+BRIGHT, FAINT = "bright half", "faint half"
+_LOWER_BOUNDS = (BRIGHT, FAINT, "ICL")
+"""These can miss a real class: one that lies in the other half, is too small for half of the rows
+to show, or overlaps another. So they rule out only numbers that are too low."""
 _MOST_NAMED = 8
 _LEGEND = (
     "Under each K: how far the best model with K classes trails the best of all, in BIC or on its "
@@ -85,6 +89,10 @@ class Audit(Shown):
     def _allowed(self) -> dict[str, set[int]]:
         return {name: set(t.classes[t.contender]) for name, t in self.standings.items()}
 
+    def _can_keep(self, choice: str, classes: int) -> bool:
+        allowed = self._allowed[choice]
+        return classes >= min(allowed) if choice.startswith(_LOWER_BOUNDS) else classes in allowed
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each choice. It `changes` the answer if it rules out the number of classes
@@ -97,7 +105,7 @@ class Audit(Shown):
                 "classes": table.classes.iloc[0],
                 "allowed": ", ".join(map(str, sorted(self._allowed[choice]))),
                 "contenders": ", ".join(table.index[table.contender]),
-                "changes": first not in self._allowed[choice],
+                "changes": not self._can_keep(choice, first),
             }
             for choice, table in self.standings.items()
         }
@@ -109,15 +117,16 @@ class Audit(Shown):
         return f"{row.name}{more}"
 
     def _throughout(self) -> list[str]:
-        allowed = [each for name, each in self._allowed.items() if name not in CRITERIA]
-        always, ever = set.intersection(*allowed), set.union(*allowed)
-        fitted = [set(t.classes) for name, t in self.standings.items() if name not in CRITERIA]
-        never = set.intersection(*fitted) - ever
-        tried = f"all {len(allowed)} choices" if len(allowed) > 1 else "the one choice tried"
+        choices = [name for name in self.standings if name not in CRITERIA]
+        always = [k for k in self._allowed[AS_GIVEN] if all(self._can_keep(c, k) for c in choices)]
+        never = set.intersection(
+            *(set(self.standings[c].classes) - self._allowed[c] for c in choices)
+        )
+        tried = f"all {len(choices)} choices" if len(choices) > 1 else "the one choice tried"
         if len(always) == 1:
             holds = f"Only {_classes(always)} can be kept under {tried}."
         elif always:
-            holds = f"Under {tried}, BIC cannot tell whether there are {_classes(always)}."
+            holds = f"Under {tried}, there may be {_classes(always)}: BIC cannot tell."
         else:
             holds = f"No number of classes holds under {tried}."
         return [holds, *([f"None of them allows {_classes(never)}."] if never else [])]
@@ -134,8 +143,12 @@ class Audit(Shown):
                 f'"{choice}" changes the answer: {self._best(choice)} is best, and {outcome}.'
             )
         if not sentences:
-            sentences.append(f"No choice or criterion rules out {_classes([first])}.")
-        for _, rows in table[~table.changes & (table.classes != first)].groupby("classes"):
+            sentences.append("No choice or criterion changes the answer.")
+        allows = pd.Series({choice: first in each for choice, each in self._allowed.items()})
+        if len(fewer := table[~table.changes & ~allows]):
+            shown = _listed(f'{k} under "{choice}"' for choice, k in fewer.classes.items())
+            sentences.append(f"Fewer show where a real class can be missed: {shown}.")
+        for _, rows in table[allows & (table.classes != first)].groupby("classes"):
             sentences.append(
                 f"A model with {_classes([rows.classes.iloc[0]])} leads, but not clearly, under "
                 f"{_quoted(rows.index)}."

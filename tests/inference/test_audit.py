@@ -84,6 +84,15 @@ def test_a_class_made_by_errors_changes_the_answer():
     assert '"with errors" changes the answer' in found.verdict
 
 
+def test_a_class_that_is_only_bright_changes_nothing():
+    table = clean(7, (120, 120, 60), apart=8)
+    table.loc[240:, "flux"] *= 1000
+    found = grbmix.audit(table, **SMALL | {"components": [2, 3, 4]})
+    assert found.table.classes[["as given", "faint half by flux"]].tolist() == [3, 2]
+    assert not found.table.changes.any()
+    assert "Only 3 classes can be kept" in found.verdict
+
+
 def test_a_split_made_by_one_pipeline_is_found_and_left_out():
     table = clean(2, (200, 200), apart=12)
     table["pipeline"] = np.where(table.index < 80, "old", "new")
