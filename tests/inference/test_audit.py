@@ -84,13 +84,13 @@ def test_a_class_made_by_errors_changes_the_answer():
     assert '"with errors" changes the answer' in found.verdict
 
 
-def test_a_class_that_is_only_bright_changes_nothing():
+def test_a_class_that_is_only_bright_is_not_refuted_by_the_faint_half():
     table = clean(7, (120, 120, 60), apart=8)
     table.loc[240:, "flux"] *= 1000
     found = grbmix.audit(table, **SMALL | {"components": [2, 3, 4]})
     assert found.table.classes[["as given", "faint half by flux"]].tolist() == [3, 2]
-    assert not found.table.changes.any()
-    assert "Only 3 classes can be kept" in found.verdict
+    assert not found.table.changes["faint half by flux"]
+    assert '2 under "faint half by flux"' in found.verdict
 
 
 def test_a_split_made_by_one_pipeline_is_found_and_left_out():
