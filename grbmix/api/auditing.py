@@ -22,15 +22,16 @@ from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.results.influence import influential_rows
 from grbmix.inference.results.verdict import count_classes
-from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.spec import Model
 
 type Standings = dict[str, pd.DataFrame]
 
 
-def _marks(sample: Sample) -> list[Mark]:
-    table, fitted = source_table(sample), {name.lower() for name in sample.columns}
+def _marks(fit: Fit) -> list[Mark]:
+    """From the columns that the fit does not use, as values or as covariates."""
+    used = (*fit.sample.columns, *fit.settings.weights_on, *fit.settings.locations_on)
+    table, fitted = source_table(fit.sample), {name.lower() for name in used}
     return marks_of(table.loc[:, [str(name).lower() not in fitted for name in table]])
 
 
@@ -49,7 +50,7 @@ def _as_named(fit: Fit) -> Model:
 
 def _without_suspects(given: Comparison, influential: pd.DataFrame) -> dict[str, Choice]:
     """Leave out the influential rows, and in turn those with a mark that coincides with a class."""
-    best, marks = given.best, _marks(given.sample)
+    best, marks = given.best, _marks(given.best)
     choices: dict[str, Choice] = {}
     if len(influential):
         choices[INFLUENTIAL] = partial(without, best, given.sample.names.isin(influential.index))
@@ -95,8 +96,8 @@ def _by_posteriors(
 
 
 def _all_coincidences(grids: dict[str, Comparison]) -> pd.DataFrame:
-    samples = {id(grid.sample): grid.sample for grid in grids.values()}
-    marks = {key: _marks(sample) for key, sample in samples.items()}
+    fits = {id(grid.sample): grid.best for grid in grids.values()}
+    marks = {key: _marks(fit) for key, fit in fits.items()}
     found = {name: coincidences(grid, marks[id(grid.sample)]) for name, grid in grids.items()}
     return pd.concat(found, names=["choice"]).reset_index("choice").reset_index(drop=True)
 
@@ -149,13 +150,12 @@ def audit(
         grids = {name: grid for name, grid in grids.items() if grid.ranked}
         standings = {name: by_bic(grid) for name, grid in grids.items()} | {"ICL": by_icl(given)}
         found = _all_coincidences(grids)
-    doubts = []
-    if at_edge := [f'"{name}"' for name, grid in grids.items() if grid.largest_wins]:
-        doubts.append(f"More components may be wanted under {', '.join(at_edge)}: the most won.")
+    at_edge = tuple(name for name, grid in grids.items() if grid.largest_wins)
+    doubts: list[str] = []
     if quick or len(given.contenders) < 2:
         skipped["LOO and evidence"] = "a quick audit" if quick else "there is only one contender"
     else:
-        more, rough = _by_posteriors(given, Runner(workers, client, out), progress, skipped)
-        standings, doubts = standings | more, doubts + rough
+        more, doubts = _by_posteriors(given, Runner(workers, client, out), progress, skipped)
+        standings |= more
     sizes = {name: len(grids.get(name, given).sample) for name in standings}
-    return Audit(given, standings, sizes, skipped, influential, found, tuple(doubts))
+    return Audit(given, standings, sizes, skipped, influential, found, at_edge, tuple(doubts))

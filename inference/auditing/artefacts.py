@@ -19,6 +19,7 @@ from scipy.stats import hypergeom
 
 from grbmix.inference.results.comparison import Comparison
 from grbmix.inference.results.fit import Fit
+from grbmix.inference.results.naming import BACKGROUND
 
 _EXCESS = 0.5
 _FALSE_ALARMS = 0.01
@@ -81,11 +82,14 @@ def _tests(fit: Fit, marks: list[Mark]) -> Iterator[tuple[dict | None, np.ndarra
     sizes = np.bincount(likeliest, minlength=k)
     counts = np.array([np.bincount(likeliest[mark.rows], minlength=k) for mark in marks])
     overlap = np.where(np.eye(k, dtype=bool) | (sizes == 0), -1, shares.T @ shares)
+    overlap[:, names == BACKGROUND] = -1
     for i in [i for i in sizes.argsort(kind="stable") if 0 < sizes[i] < sizes.sum()]:
         nearest, is_small = overlap[i].argmax(), sizes[i] < _SMALL * sizes.sum()
-        groups = {names[nearest]: np.arange(k) == nearest}
-        if is_small:
-            groups = (groups if k > 2 else {}) | {"the rest": np.arange(k) != i}
+        is_split = names[i] != BACKGROUND and overlap[i, nearest] >= 0
+        is_split = is_split and (k > 2 or not is_small)
+        groups = {names[nearest]: np.arange(k) == nearest} if is_split else {}
+        if is_small or not is_split:
+            groups["the rest"] = np.arange(k) != i
         for against, others in groups.items():
             n, m = sizes[i], sizes[others].sum()
             ours, theirs = counts[:, i], counts[:, others].sum(axis=1)

@@ -57,6 +57,8 @@ class Audit(Shown):
     coincidences: pd.DataFrame
     """Classes that coincide with a column that was not fitted, under each choice.
     `is_label` marks a column that names all the large classes, as a known answer would."""
+    at_edge: tuple[str, ...] = ()
+    """The choices under which the largest model won, so that more classes are not ruled out."""
     doubts: tuple[str, ...] = ()
 
     @property
@@ -91,7 +93,8 @@ class Audit(Shown):
 
     def _can_keep(self, choice: str, classes: int) -> bool:
         allowed = self._allowed[choice]
-        return classes >= min(allowed) if choice.startswith(_LOWER_BOUNDS) else classes in allowed
+        is_bound = choice.startswith(_LOWER_BOUNDS) or choice in self.at_edge
+        return classes >= min(allowed) if is_bound else classes in allowed
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -153,6 +156,9 @@ class Audit(Shown):
                 f"A model with {_classes([rows.classes.iloc[0]])} leads, but not clearly, under "
                 f"{_quoted(rows.index)}."
             )
+        if edge := self.at_edge:
+            where = _quoted(edge) if len(edge) < 4 else f"{len(edge)} choices"
+            sentences.append(f"The largest model tried wins under {where}, so more may fit better.")
         return sentences
 
     def _rows_that_matter(self) -> list[str]:
@@ -177,6 +183,7 @@ class Audit(Shown):
         found = self.artefacts
         surest = found.sort_values("chance").drop_duplicates("column").index
         told = found[~found.duplicated("column") | found.index.isin(surest)]
+        told = told.drop_duplicates(["column", "rows", "share"])
         sentences = [
             f'Possible artefact: under "{row["choice"]}", {row["share"]:.0%} of the {row["rows"]} '
             f"rows in {row['model']}'s {row['class']} have {wording(row['column'], row['value'])}, "

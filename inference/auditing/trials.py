@@ -43,7 +43,7 @@ class Trial:
         hints = {
             fit.model: [fit.mixture.theta]
             for fit in given.ranked
-            if is_proper(fit) and fit.distinct > 1
+            if fit.model in models and is_proper(fit) and fit.distinct > 1
         }
         job = Job(Rows(problem, False), tuple(models), settings, (given.best.seed,), hints, True)
         return cls(sample, job, problem.box.ends if problem.box else None)

@@ -102,6 +102,13 @@ def test_a_split_made_by_one_pipeline_is_found_and_left_out():
     assert found.table.classes[["as given", "less rows with pipeline = old"]].tolist() == [3, 2]
 
 
+def test_options_that_are_on_are_turned_off():
+    options = {"errors": True, "background": True, "weights_on": ["site"], "components": [1, 2]}
+    found = grbmix.audit(clean(0), **SMALL | options, effort=6)
+    assert found.table.best[["as given", "without a background"]].tolist() == ["2N+bg", "2N"]
+    assert {"without errors", "flux as covariate"} <= set(found.at_edge)
+
+
 def test_the_chance_is_fishers_where_there_is_one_test():
     table = clean(3, (200, 8), apart=12)[["x", "y"]]
     table["z"] = np.where((table.index % 10 == 0) | (table.index > 201), np.nan, table.y)
