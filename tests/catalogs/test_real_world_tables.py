@@ -190,9 +190,11 @@ def test_classify_takes_a_quantity():
 
 def test_classify_derives_the_hardness_that_its_model_had():
     fit = grbmix.fit("batse", "1N", soft_band="20-100", method="em")
-    assert grbmix.classify(fit, "batse")["class"].isin(fit.classes).sum() == len(fit.sample)
+    table = grbmix.classify(fit, "batse", incomplete="drop", errors=False)
+    assert set(table.index[~table["class"].str.startswith("left out")]) == set(fit.sample.names)
 
 
 def test_classify_never_takes_a_rest_frame_duration_for_an_observed_one():
-    with pytest.raises(GrbmixError, match="expects log10 t90"):
-        grbmix.classify("batse", {"t90_rest": [0.5, 3.5], "hr": [2.5, 1.5]})
+    table = grbmix.classify("batse", {"t90_rest": [0.5, 3.5], "hr": [2.5, 1.5]})
+    assert list(table.short) == pytest.approx(list(grbmix.classify("batse", hr=[2.5, 1.5]).short))
+    assert table.attrs["lacking"] == ["log10 t90"]
