@@ -6,6 +6,9 @@ import pytest
 
 import grbmix
 
+# Idle BLAS threads spin, and starve the other test processes. grbmix imports NumPy only when used.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def shared():

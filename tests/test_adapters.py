@@ -85,7 +85,7 @@ def test_pytensors_jit_fn_vm_linker_maker_and_numba_njit():
 
     x = pt.dvector("x")
     plain = ours.numpy_function([x], [2 * x])
-    assert ours.input_names(plain) == ["x"] and plain([21.0])[0] == 42
+    assert plain([21.0])[0] == 42
     inner = ours.numba_function([x], [x[::-1]])
     assert isinstance(inner, numba.core.dispatcher.Dispatcher)
     assert inner(np.array([1.0, 2.0]))[0].tolist() == [2, 1]

@@ -1,4 +1,4 @@
-"""The flat PyMC model's log density and gradient, compiled once for any rows and any K.
+"""The flat PyMC model's log density and gradient, built once for any rows and any K.
 
 It runs on NumPy, since MAP takes so few steps that compiling it further would never pay.
 """
@@ -20,9 +20,9 @@ from pytensor.graph.rewriting.basic import in2out
 
 from grbmix.inference.threads import Threads
 from grbmix.models.coordinates import Space
+from grbmix.models.graph.interpreter import interpreted
 from grbmix.models.graph.logpdf import rows_logpdf
 from grbmix.models.graph.pymc_model import Flat, flat_data, flat_parts
-from grbmix.models.graph.pytensor_internals import input_names, numpy_function
 from grbmix.models.nodes import Nodes
 from grbmix.models.parameters import FACTOR
 from grbmix.models.spec import Model
@@ -66,18 +66,7 @@ def _template(model: Model, d: int, arrays: tuple[str, ...]) -> Any:
     outputs = rewrite_graph(
         [logp, *gradients], include=(), custom_rewrite=in2out(_broadcast_by_numpy)
     )
-    return numpy_function([*built.value_vars, *data.values()], outputs)
-
-
-_local = threading.local()
-
-
-def _function(*key: Any) -> Any:
-    """This thread's copy: a PyTensor function keeps its inputs in itself."""
-    if key not in _local.__dict__.setdefault("copies", {}):
-        with _building:
-            _local.copies[key] = _template(*key).copy()
-    return _local.copies[key]
+    return interpreted(outputs)
 
 
 def _chunks(nodes: Nodes, size: int) -> Iterator[dict[str, np.ndarray]]:
@@ -90,9 +79,7 @@ def _chunks(nodes: Nodes, size: int) -> Iterator[dict[str, np.ndarray]]:
         part = nodes.part(slice(first, end))
         if part.summed and part.rows is not None:
             weights = None if part.weights is None else part.weights[part.firsts]
-            part = part._replace(
-                rows=np.unique(part.rows, return_inverse=True)[1].astype(np.int32), weights=weights
-            )
+            part = part._replace(rows=np.unique(part.rows, return_inverse=True)[1], weights=weights)
         else:
             part = part._replace(rows=None)
         yield {name: each for name, each in part._asdict().items() if isinstance(each, np.ndarray)}
@@ -107,11 +94,13 @@ def objective(groups: Sequence[Nodes], model: Model, flat: Flat, threads: Thread
         scales = 16 if nodes.noisy and model.family.heavy else 1
         chunks += _chunks(nodes, max(256, _CELLS // model.components // scales))
 
+    with _building:
+        functions = {arrays: _template(kind, d, arrays) for arrays in set(map(tuple, chunks))}
+
     def evaluate(step: np.ndarray) -> tuple[float, np.ndarray]:
         def of_chunk(chunk: dict[str, np.ndarray]) -> list[np.ndarray]:
-            function, given = _function(kind, d, tuple(chunk)), fixed | chunk | {"steps": step}
             with np.errstate(all="ignore"):
-                return function(*(given[name] for name in input_names(function)))
+                return functions[tuple(chunk)](fixed | chunk | {"steps": step})
 
         found = list((threads.map if len(chunks) > 1 else map)(of_chunk, chunks))
         logliks, gradients = zip(*found, strict=True)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -66,17 +67,18 @@ def solve(
 
         engine = climb_by_map
         settings = replace(settings, starts=settings.starts or (settings.effort + 1) // 2)
-    return search(
-        problem,
-        models,
-        settings,
-        seed,
-        threads,
-        hints=hints,
-        engine=engine,
-        progress=progress,
-        memory=memory,
-    )
+    with threadpool_limits(1) if settings.method == "map" else nullcontext():
+        return search(
+            problem,
+            models,
+            settings,
+            seed,
+            threads,
+            hints=hints,
+            engine=engine,
+            progress=progress,
+            memory=memory,
+        )
 
 
 def _mixture(peak: Peak, model: Model, problem: Problem) -> Mixture:

@@ -28,7 +28,3 @@ def numpy_function(inputs: list[Any], outputs: list[Any]) -> Any:
     mode = pytensor.compile.Mode(VMLinker(use_cloop=False, c_thunks=False), "merge")
     with notices.compiling():
         return pytensor.function(inputs, outputs, mode=mode)
-
-
-def input_names(function: Any) -> list[str]:
-    return [each.name for each in function.maker.inputs]

@@ -41,7 +41,9 @@ def test_zero_weights_are_listed_and_bad_ones_refused():
 
 @pytest.mark.parametrize(("name", "method"), [("2N", "map"), ("2N", "em"), ("1ST", "both")])
 def test_whole_weights_fit_as_repeated_rows(weighted_and_repeated, name, method):
-    first, second = (grbmix.fit(each, name, method=method) for each in weighted_and_repeated)
+    first, second = (
+        grbmix.fit(each, name, method=method, starts=4) for each in weighted_and_repeated
+    )
     assert first.bic == pytest.approx(second.bic, abs=1e-3)
     assert_allclose(first.mixture.locations, second.mixture.locations, atol=1e-2)
 

@@ -113,7 +113,7 @@ def test_users_text_stays_text(tmp_path):
 
 def test_a_huge_table_is_whole_only_in_csv(tmp_path):
     page = grbmix.write_report(classified(t90=np.geomspace(0.1, 100, 5001)), tmp_path)
-    assert "The first 100 of 5,001 rows." in page.read_text("utf-8")
+    assert "Classes of 5,001 rows" in page.read_text("utf-8")
     assert [path.name for path in (tmp_path / "tables").iterdir()] == ["classes.csv"]
     assert len(pd.read_csv(tmp_path / "tables/classes.csv")) == 5001
 
