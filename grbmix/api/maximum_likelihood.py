@@ -84,7 +84,7 @@ def _next_models(grid: Comparison, last: list[Model]) -> list[Model]:
     most = last[-1].components
     if not grid.ranked or grid.best.distinct < most:
         return []
-    counts = range(most + 1, min(most + max(3, most // 4), MAX_COMPONENTS) + 1)
+    counts = range(most + 1, min(most + max(5, most // 2), MAX_COMPONENTS) + 1)
     return list(dict.fromkeys(replace(model, components=k) for k in counts for model in last))
 
 

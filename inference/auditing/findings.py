@@ -146,7 +146,7 @@ class Audit(Shown):
                 f'"{choice}" changes the answer: {self._best(choice)} is best, and {outcome}.'
             )
         if not sentences:
-            sentences.append("No choice or criterion changes the answer.")
+            sentences.append("No choice or criterion clearly calls for another answer.")
         allows = pd.Series({choice: first in each for choice, each in self._allowed.items()})
         if len(fewer := table[~table.changes & ~allows]):
             shown = _listed(f'{k} under "{choice}"' for choice, k in fewer.classes.items())

@@ -45,9 +45,11 @@ class PosteriorComparison(Shown):
         table = table.rename(columns={"p": "p_loo", "weight": "stacking_weight"})
         each = [self.posteriors[name] for name in table.index]
         table["high_pareto_k"] = [int((p.loo.pareto_k > p.loo.good_k).sum()) for p in each]
-        table["bic"] = [p.fit.bic for p in each]
+        table["bic"] = [p.fit.bic if p.priors else np.nan for p in each]
         table["delta_bic"] = table.bic - table.bic.min()
         table["delta_bic_error"] = [self._bic_leads[name].error for name in table.index]
+        if table.bic.isna().any():
+            table[["delta_bic", "delta_bic_error"]] = np.nan
         for name in "r_hat", "ess_bulk", "divergent", "trusted":
             table[name] = [getattr(p.diagnostics, name) for p in each]
         return table
@@ -59,9 +61,7 @@ class PosteriorComparison(Shown):
     def _by_bic(self, clear_winner: str | None) -> str:
         """BIC agrees only where both criteria clearly choose the same model."""
         if not all(each.priors for each in self.posteriors.values()):
-            return (
-                "For your own model, BIC is that of the plain one with its family and components."
-            )
+            return "Your own model has no BIC, since it was not fitted by maximum likelihood."
         first, second, *_ = self._bic_leads
         lead = self._bic_leads[second]
         margin = f"{first} leads {second} by {lead}"
@@ -103,8 +103,10 @@ class PosteriorComparison(Shown):
             "elpd": table.elpd.map("{:.1f}".format),
             "p_loo": table.p_loo.map("{:.1f}".format),
             "bad k": table.high_pareto_k,
-            "BIC": table.bic.map("{:.1f}".format),
-            "ΔBIC": [str(self._bic_leads[name]) for name in table.index],
+            "BIC": table.bic.map("{:.1f}".format, na_action="ignore"),
+            "ΔBIC": table.delta_bic.astype(object).where(
+                table.delta_bic.isna(), [str(self._bic_leads[name]) for name in table.index]
+            ),
             "R-hat": table.r_hat.map("{:.3f}".format),
             "ESS": np.rint(table.ess_bulk).astype(int),
             "diverg.": table.divergent.map("{:.1%}".format),

@@ -88,6 +88,9 @@ def _what_is_settled(grid: "Comparison") -> Iterator[str]:
     judged = _unrepeated(fit for fit in grid.ranked if is_proper(fit) or fit is grid.best)
     if len(judged) < 2:
         return
+    if not grid.best.mostly_unseen.empty:
+        yield "Nothing is settled, since the best fit rests on rows that would not be detected."
+        return
     close = _unrepeated(grid[name] for name in grid.contenders)
     counts = sorted({count_classes(fit) for fit in close})
     fewer = [fit for fit in judged if count_classes(fit) < counts[0]]

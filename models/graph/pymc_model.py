@@ -18,6 +18,7 @@ from grbmix.models.parameters import FACTOR, SPREAD, Parts, Units, unpack
 from grbmix.models.priors import BETA, DIRICHLET, GAMMA, NORMAL, STUDENT, STUDENT_DEGREES, Priors
 from grbmix.models.spec import Model
 from grbmix.models.special.scale_grid import LEAST_ETA
+from grbmix.models.unseen import strata
 
 
 class Flat(NamedTuple):
@@ -142,7 +143,7 @@ def _observe_rows(
 
     def logp(x: Tensor, theta: Tensor) -> Tensor:
         given, found = present(unpack(theta[0], d, p), model, d), pt.zeros_like(x[:, 0])
-        for nodes in groups:
+        for nodes in groups[: -1 if observed.selection else None]:
             rows = slice(None) if nodes.rows is None else nodes.rows
             means = x if is_plain else x[rows] + (nodes.means - values[rows])
             owners = None
@@ -150,6 +151,9 @@ def _observe_rows(
                 rows, owners = np.unique(nodes.rows, return_inverse=True)
             logs = rows_logpdf(nodes._replace(means=means, rows=owners), given, d)
             found = found[rows].set(logs)
+        if observed.selection:  # The last group is the share detected, for each stratum.
+            owners = np.unique(np.asarray(groups[-1].rows), return_inverse=True)[1]
+            found -= rows_logpdf(groups[-1]._replace(rows=owners), given, d)[strata(observed)]
         return found if observed.weights is None else found * observed.weights
 
     def random(theta: np.ndarray, rng: np.random.Generator, size: tuple[int]) -> np.ndarray:

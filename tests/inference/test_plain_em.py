@@ -54,7 +54,7 @@ def test_normal_steps_are_those_of_scikit_learn():
 
 def test_the_accelerated_trace_only_rises(batse_grid):
     for fit in batse_grid.ranked:
-        assert np.diff(fit.trace).min() >= 0 and fit.trace[-1] == fit.em_loglik
+        assert (np.diff(fit.trace) >= 0).all() and fit.trace[-1] == fit.em_loglik
 
 
 def test_the_papers_protocol_prefers_3t_for_most_seeds(batse):
