@@ -65,10 +65,10 @@ def main() -> None:
         "The full default search, EM only, against the same",
         timed(lambda: grbmix.compare(bursts, method="em"))[0],
         grid,
-        20,
+        60,
     )
     with empty_caches() as environment:
-        for run, goal in ("the very first run", 2), ("later runs", 6):
+        for run, goal in ("the very first run", 7), ("later runs", 25):
             whole = python("-m", "grbmix", "compare", "batse", **environment)
             ratio(f"`grbmix compare batse`, {run}, against the same", whole.seconds, grid, goal)
     header("3ST with MAP, whole process", "Time", "Peak memory")

@@ -17,6 +17,7 @@ SOURCES = (
     *(f"models/{name}.py" for name in ("parameters", "coordinates")),
     *(f"inference/maximum/{name}.py" for name in ("batch", "census", "climb", "collapse")),
     *(f"inference/maximum/{name}.py" for name in ("em", "kmeans", "starts")),
+    "inference/bayes/target.py",
 )
 VERSION = f"{source_digest(*SOURCES)}-{WIDTH}{'-checked' if CHECKED else ''}"
 """Changes with any compiled source. Numba alone misses changes to a function's callees."""

@@ -63,7 +63,7 @@ def test_rotating_and_scaling_moves_only_the_jacobian(mixture, power):
 @quick
 @given(mixtures)
 def test_internal_parameters_round_trip(mixture):
-    again = Mixture.from_theta(mixture.theta, mixture.model.family)
+    again = Mixture.from_theta(mixture.theta, mixture.model)
     for field in dataclasses.fields(mixture):
         if (value := getattr(mixture, field.name)) is not None:
             np.testing.assert_allclose(getattr(again, field.name), value, atol=1e-10)
@@ -166,7 +166,7 @@ def test_a_mixture_is_frozen_and_owns_its_arrays():
         ({"shapes": [1, 2, 3]}, "shapes must have shape"),
         ({"nu": 0}, "nu"),
         ({"nu": np.nan}, "nu"),
-        ({"nu": [3, 4]}, "nu"),
+        ({"nu": [3, 4, 5]}, "nu"),
     ],
 )
 def test_bad_parameters_are_refused(change, cause):
