@@ -8,7 +8,6 @@ import grbmix
 from benchmarks.simulated import random_mixture
 from benchmarks.timing import header, row
 from grbmix.api.maximum_likelihood import choose_models
-from grbmix.api.studies import EASY_STARTS, STARTS
 from grbmix.inference.resampling.bootstrap import bootstrap_job
 from grbmix.inference.resampling.jobs import Job, Mocks
 from grbmix.inference.resampling.mocks import mock_job
@@ -59,8 +58,8 @@ def test_size() -> None:
 def shortcuts(replicates: int = 200) -> None:
     """The same samples are fitted by the studies' search, and twice by the full search."""
     grid = grbmix.compare("batse", method="em")
-    fast = grbmix.Settings("em", starts=STARTS)
-    easy = grbmix.Settings("em", starts=EASY_STARTS)
+    fast = grbmix.Settings("em", starts=grbmix.Settings.effort)
+    easy = grbmix.Settings("em", starts=grbmix.Settings.effort // 4)
     jobs = {
         f"Mocks from {truth}": mock_job(
             grid[truth].mixture, choose_models(None, truth[1], [2, 3]), MOCK_SIZE, None, easy, 0
@@ -73,9 +72,7 @@ def shortcuts(replicates: int = 200) -> None:
     )
     null = Mocks(grid["2ST"].mixture.theta, len(grid.sample))
     jobs["Test of 2ST against 3T"] = Job(null, tuple(choose_models("2ST,3T")), fast, (0,))
-    resampled = bootstrap_job(grid, fast, 0, resample=True)
-    likely = tuple(m for m in resampled.models if not (m.family.skewed and m.components > 3))
-    jobs["Bootstrap of the grid, less 4 and 5 skewed"] = replace(resampled, models=likely)
+    jobs["Bootstrap of the whole grid"] = bootstrap_job(grid, fast, 0, resample=True)
     header("Study", "Its search agrees with the full search", "A second full search does")
     for title, job in jobs.items():
         full = replace(job, settings=grbmix.Settings("em"), hints={}, search_seed=1)

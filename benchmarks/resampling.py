@@ -6,7 +6,6 @@ from functools import partial
 import grbmix
 from benchmarks.fitting import mixsmsn_grid
 from benchmarks.timing import header, in_r, python, ratio, ratio_header, row, timed
-from grbmix.api.studies import STARTS
 from grbmix.reproduction.published import MOCK_SIZE
 
 
@@ -56,7 +55,7 @@ def main() -> None:
             1000,
         )
     test = partial(grbmix.lr_test, bursts, "2N", "3N")
-    matched = in_r("mclust", "matched_test", bursts.values, 8, STARTS, 1e-6)[0]
+    matched = in_r("mclust", "matched_test", bursts.values, 8, grbmix.Settings.effort, 1e-6)[0]
     studies["2N against 3N; `mclust` with the same starts and tolerance"] = test, 600, matched, 30
     ratio_header()
     costs = {}
