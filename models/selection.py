@@ -23,6 +23,8 @@ _GRIDS = {1: (0.06, 60_000), 2: (0.3, 900), 3: (0.6, 96)}
 S are taken along each column."""
 _COARSER = 1.7
 _REACH = 9.0
+_NEAR = np.arange(-3, 4, dtype=np.int32)
+"""A window is negligible beyond its neighbours here."""
 _GOLDEN = (5**0.5 - 1) / 2
 
 type Chances = Callable[[np.ndarray], np.ndarray]
@@ -79,16 +81,18 @@ def _on_grid(function: Chances, units: Units, columns: list[int], u: np.ndarray)
 
 def _pieces(chances: np.ndarray, u: np.ndarray, spacing: float) -> Pieces:
     """In units. The windows are normal in u, and add up to one."""
-    k, x = chances.ndim, _warped(u)
-    centres = np.linspace(-_REACH, _REACH, round(2 * _REACH / spacing) + 1)
     from scipy import sparse
 
-    near = np.rint((u + _REACH) / (centres[1] - centres[0])).astype(int) + np.arange(-3, 4)[:, None]
+    k, x = chances.ndim, _warped(u)
+    centres = np.linspace(-_REACH, _REACH, round(2 * _REACH / spacing) + 1)
+    near = np.rint((u + _REACH) / (centres[1] - centres[0])).astype(np.int32)[:, None] + _NEAR
     inside, near = (near >= 0) & (near < len(centres)), near.clip(0, len(centres) - 1)
-    windows = inside * np.exp(-0.5 * ((u - centres[near]) / (0.55 * spacing)) ** 2)
-    windows *= np.gradient(x) / windows.sum(axis=0)
-    where = near.ravel(), np.tile(np.arange(len(u)), len(near))
-    powers = [sparse.csr_array(((windows * x**power).ravel(), where)) for power in range(3)]
+    windows = inside * np.exp(-0.5 * ((u[:, None] - centres[near]) / (0.55 * spacing)) ** 2)
+    windows *= (np.gradient(x) / windows.sum(axis=1))[:, None]
+    places, shape = (near.ravel(), len(_NEAR) * np.arange(len(u) + 1)), (len(centres), len(u))
+    powers = [
+        sparse.csc_array(((windows * x[:, None] ** p).ravel(), *places), shape) for p in range(3)
+    ]
 
     def moment(*axes: int) -> np.ndarray:
         sums = chances
