@@ -79,7 +79,8 @@ def _exact_terms(gaps: Tensor, parts: Parts, d: int) -> Tensor:
     """(K, n) component log densities, from (K, d, n) values of x − μ."""
     factors, skews = parts.factors, parts.skews
     eta = None if parts.etas is None else parts.etas[:, None]
-    y = pt.linalg.inv(factors) @ gaps
+    # An upper triangle is inverted with no row swaps, so only a zero on its diagonal could raise.
+    y = pt.linalg.inv(factors.mT + np.finfo(float).tiny * np.eye(d)).mT @ gaps
     q, a = (y**2).sum(1), None
     log_root = pt.log((factors * np.eye(d)).sum(-1)).sum(-1, keepdims=True)
     if skews is not None:  # L⁻¹ΣL⁻ᵀ is stretched along ℓ, by `widening`.
