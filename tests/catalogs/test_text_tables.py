@@ -93,7 +93,7 @@ def test_lines_that_are_not_bursts_are_listed(read, line):
         ("t90,t90,hr\n1,2,3\n", "t90 could be any of"),
         ("t90,fluence\n1,2\n", "lacks a hardness ratio"),
         (CLEAN.encode("utf-16-le"), "neither text nor a known format"),
-        (gzip.compress(CLEAN.encode())[:-9], "cannot read table.csv"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read table.csv"),
     ],
 )
 def test_refusals_name_the_cause(read, text, message):
