@@ -112,10 +112,10 @@ class Sample:
     def __len__(self) -> int:
         return len(self.values)
 
-    @property
+    @cached_property
     def total(self) -> float:
         """The total weight, which is the n of BIC."""
-        return float(len(self) if self.weights is None else self.weights.sum())
+        return Observations(self.values, self.weights).total
 
     @cached_property
     def problems(self) -> dict:
