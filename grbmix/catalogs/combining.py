@@ -14,7 +14,7 @@ from grbmix.catalogs.loading import load
 from grbmix.catalogs.lookup import partners, spellings_of
 from grbmix.catalogs.matching import in_order
 from grbmix.catalogs.options import as_choice
-from grbmix.catalogs.origin import table_of
+from grbmix.catalogs.origin import origin_of, table_of
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.models.observations import LN10, Errors
@@ -53,8 +53,8 @@ def shared_rows(first: Sample, second: Sample, numbers: bool) -> tuple[np.ndarra
             pairs = coincidences(*tables)
             return pairs["first"].to_numpy(), pairs["second"].to_numpy()
     same = bool(one.checksum) and one.checksum == other.checksum
-    if first.origin and second.origin and not same:
-        same = first.origin.read.data.equals(second.origin.read.data)
+    if not same and (ours := origin_of(first)) and (theirs := origin_of(second)):
+        same = ours.read.data.equals(theirs.read.data)
     if any(pd.api.types.is_integer_dtype(each.names) for each in (first, second)):
         found = second.names.get_indexer(first.names) if same else np.full(len(first), -1)
     else:

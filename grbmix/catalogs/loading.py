@@ -34,7 +34,7 @@ from grbmix.catalogs.options import (
     as_names,
     as_units,
 )
-from grbmix.catalogs.origin import Origin, table_of
+from grbmix.catalogs.origin import Origin, origin_of, table_of
 from grbmix.catalogs.redshifts import REST_FRAME
 from grbmix.inference.sample import Sample
 from grbmix.models.checks import GrbmixError
@@ -153,8 +153,9 @@ def load(
         derived=as_formulas(derived),
     )
     with _ONE_AT_A_TIME:
-        joined = () if join is None else join if isinstance(join, list | tuple) else [join]
-        options = replace(options, join=tuple(map(_other_table, joined)))
+        if join is not None:
+            joined = join if isinstance(join, list | tuple) else [join]
+            options = replace(options, join=tuple(map(_other_table, joined)))
         if redshifts is not None:
             options = replace(options, redshifts=_other_table(redshifts))
         sample = _load(source, options)
@@ -166,13 +167,15 @@ def load(
     return sample if selection is None else seen_through(sample, selection)
 
 
+_KEYWORDS = tuple(inspect.signature(load).parameters)
+
+
 def load_taking(source: Any, keywords: dict[str, Any]) -> Sample:
     """Load with those of `keywords` that are options of `load`, and take them out of it.
 
     The columns that a fit's weights or locations depend on are carried without being asked for.
     """
-    names = [name for name in inspect.signature(load).parameters if name in keywords]
-    options = {name: keywords.pop(name) for name in names}
+    options = {name: keywords.pop(name) for name in _KEYWORDS if name in keywords}
     used = [
         x for name in ("weights_on", "locations_on") for x in as_names(keywords.get(name)) or ()
     ]
@@ -205,11 +208,14 @@ def _other_table(source: Any) -> Catalogue:
 
 def _again(sample: Sample, new: Options) -> Sample:
     """Cuts and covariates leave the sample's values as they are. The rest go back to its source."""
+    if new.are_default:
+        return sample
+    origin = origin_of(sample)
     if replace(new, exclude=(), only=None, where=(), covariates=()).are_default and (
-        sample.origin is None or not _needs_reading(sample.origin, new)
+        origin is None or not _needs_reading(origin, new)
     ):
-        return sample if new.are_default else rows.narrowed(sample, new)
-    if (origin := sample.origin) is None:
+        return rows.narrowed(sample, new)
+    if origin is None:
         raise GrbmixError(
             "this sample was saved, combined or made by hand, so it takes only exclude=, only=, "
             "where= and covariates=: load its source again for the rest"

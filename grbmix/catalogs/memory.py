@@ -11,7 +11,7 @@ import pyarrow as pa
 from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.meanings import NAME_KEYS
 from grbmix.catalogs.options import Options
-from grbmix.catalogs.origin import Origin
+from grbmix.catalogs.origin import ArraySource
 from grbmix.catalogs.rows import to_sample
 from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import GrbmixError
@@ -47,12 +47,15 @@ def as_table(source: Any, options: Options) -> Catalogue | None:
     return Catalogue.of(replace(table, source=kind, decimal=options.decimal))
 
 
-def from_array(source: Any, options: Options) -> Sample:
-    """Rows of numbers, in columns x1, x2... unless `options.columns` names them all."""
+def _as_rows(source: Any) -> np.ndarray:
+    """A read-only (n, d) copy, with NaN for what is masked."""
     try:
         if np.iscomplexobj(source):
             raise TypeError("it is complex")
-        values = np.ma.filled(np.ma.array(source, dtype=float, order="C", copy=True), np.nan)
+        if type(source) is np.ndarray:
+            values = np.array(source, dtype=float, order="C")
+        else:
+            values = np.ma.filled(np.ma.array(source, dtype=float, order="C", copy=True), np.nan)
     except (TypeError, ValueError) as error:
         raise GrbmixError(f"cannot read this {type(source).__name__} as numbers: {error}") from None
     if values.ndim not in (1, 2):
@@ -60,37 +63,51 @@ def from_array(source: Any, options: Options) -> Sample:
             "give a catalogue's name, a path, a table or an array of rows and columns, "
             f"not a {type(source).__name__} of shape {values.shape}"
         )
-    values = np.asarray(values[:, None] if values.ndim == 1 else values)
-    rows, width = values.shape
-    labels = tuple(f"x{position + 1}" for position in range(width))
+    values = np.ascontiguousarray(values[:, None] if values.ndim == 1 else values)
+    values.flags.writeable = False
+    return values
+
+
+def _by_label(labels: tuple[str, ...], options: Options) -> tuple[tuple[str, ...], Options]:
+    """An array's labels, and options that name its columns by those and not by position."""
 
     def labelled(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(f"x{int(x) + 1}" if x.isdigit() else x for x in names)
 
-    options = replace(options, covariates=labelled(options.covariates))
+    options, columns = replace(options, covariates=labelled(options.covariates)), options.columns
     if options.weight_column is not None:
         options = replace(options, weight_column=labelled((options.weight_column,))[0])
-    if options.columns and all(map(str.isdigit, options.columns)):
-        options = replace(options, columns=labelled(options.columns))
-    elif (
-        options.columns and len(options.columns) == width and not set(options.columns) & set(labels)
-    ):
-        labels, options = options.columns, replace(options, columns=None)
-    provenance = Provenance(checksum=hashlib.sha256(values.ravel().data).hexdigest())
-    sample = Sample(values, pd.RangeIndex(rows), labels, (False,) * width, provenance=provenance)
-    if np.isnan(values).any() and not options.keeps_incomplete:
-        row, column = np.argwhere(np.isnan(values))[0]
-        raise GrbmixError(
-            f"row {row}, column {labels[column]} is nan: remove rows with NaN or inf, or fit "
-            'them with incomplete="keep"'
-        )
-    data = pa.table([pa.array(column) for column in values.T], names=headings(labels))
-    unit = str(getattr(source, "unit", None) or "")
-    table = Catalogue(data, "array", provenance.checksum, units=dict.fromkeys(labels, unit))
-    is_plain = replace(options, keeps_incomplete=None).are_default and labels[0] == "x1"
-    is_plain &= not (options.keeps_incomplete and np.isnan(values).all(axis=1).any())
-    fitted = options.columns or tuple(x for x in labels if x not in options.carried)
-    options = replace(options, columns=fitted, log=options.log or False)
+    if columns and all(map(str.isdigit, columns)):
+        return labels, replace(options, columns=labelled(columns))
+    if columns and len(columns) == len(labels) and not set(columns) & set(labels):
+        return columns, replace(options, columns=None)
+    return labels, options
+
+
+def from_array(source: Any, options: Options) -> Sample:
+    """Rows of numbers, in columns x1, x2... unless `options.columns` names them all."""
+    values, keep = _as_rows(source), options.keeps_incomplete
+    rows, width = values.shape
+    labels = tuple(f"x{position + 1}" for position in range(width))
+    if not (is_plain := options.are_default):
+        labels, options = _by_label(labels, options)
+        is_plain = replace(options, keeps_incomplete=None).are_default and labels[:1] == ("x1",)
+    record = Provenance(checksum=hashlib.sha256(values.ravel().data).hexdigest())
+    array = ArraySource(
+        values, labels, str(getattr(source, "unit", None) or ""), record.checksum, keep
+    )
+    sample = Sample(
+        values, pd.RangeIndex(rows), labels, (False,) * width, provenance=record, origin=array
+    )
+    if (gaps := np.isnan(values)).any():
+        if not keep:
+            row, column = np.argwhere(gaps)[0]
+            raise GrbmixError(
+                f"row {row}, column {labels[column]} is nan: remove rows with NaN or inf, or fit "
+                'them with incomplete="keep"'
+            )
+        is_plain &= not gaps.all(axis=1).any()
     if is_plain:
-        return replace(sample, origin=Origin(table, options, table, sample.names, sample.names))
-    return to_sample(table, options)
+        return sample
+    fitted = options.columns or tuple(x for x in labels if x not in options.carried)
+    return to_sample(array.table, replace(options, columns=fitted, log=options.log or False))

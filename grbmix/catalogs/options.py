@@ -92,7 +92,10 @@ class Options:
 
     @property
     def are_default(self) -> bool:
-        return self == Options() and self.error_matrices is None
+        return self == _DEFAULTS and self.error_matrices is None
+
+
+_DEFAULTS = Options()
 
 
 def _given(options: Options | Hardness) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """What a sample remembers of its source, so that it can be cut further or loaded again."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from grbmix.catalogs.annotated import Catalogue
 from grbmix.catalogs.options import Options
@@ -11,6 +13,7 @@ from grbmix.inference.results.catalogue import as_measured
 from grbmix.inference.sample import Sample
 from grbmix.tables.cells import Limit, Measurements
 from grbmix.tables.frames import from_pandas
+from grbmix.tables.headings import headings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +29,33 @@ class Origin:
     """The names of the rows that `options` keep. A slice of the sample has fewer."""
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class ArraySource:
+    """Rows of numbers. Their table is a second copy, so it is made only when it is needed."""
+
+    values: np.ndarray
+    labels: tuple[str, ...]
+    unit: str
+    checksum: str
+    keeps_incomplete: bool | None
+
+    @cached_property
+    def table(self) -> Catalogue:
+        data = pa.table([pa.array(column) for column in self.values.T], names=headings(self.labels))
+        return Catalogue(data, "array", self.checksum, units=dict.fromkeys(self.labels, self.unit))
+
+    @cached_property
+    def origin(self) -> Origin:
+        """That of a sample which holds the whole array as it is."""
+        options = Options(self.labels, log=False, keeps_incomplete=self.keeps_incomplete)
+        names = pd.RangeIndex(len(self.values))
+        return Origin(self.table, options, self.table, names, names)
+
+
+def origin_of(sample: Sample) -> Origin | None:
+    return sample.origin.origin if isinstance(sample.origin, ArraySource) else sample.origin
+
+
 def _own_table(sample: Sample) -> Catalogue:
     covariates = pd.DataFrame() if sample.covariates is None else sample.covariates
     frame = covariates.reset_index(drop=True).reindex(range(len(sample)))
@@ -39,7 +69,7 @@ def _own_table(sample: Sample) -> Catalogue:
 
 def table_of(sample: Sample) -> Catalogue:
     """The source's rows for this sample; without a source, what the sample itself holds."""
-    origin = sample.origin
+    origin = origin_of(sample)
     if origin is None or ((rows := origin.names.get_indexer(sample.names)) < 0).any():
         return _own_table(sample)
     return replace(origin.table, data=origin.table.data.take(rows))

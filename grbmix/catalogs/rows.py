@@ -14,7 +14,7 @@ from grbmix.catalogs.expressions import UNDECIDED, condition
 from grbmix.catalogs.extending import extended
 from grbmix.catalogs.lookup import find, matches, spellings_of
 from grbmix.catalogs.options import Options
-from grbmix.catalogs.origin import Origin, table_of
+from grbmix.catalogs.origin import Origin, origin_of, table_of
 from grbmix.catalogs.row_names import given_names, made_unique, other_names
 from grbmix.catalogs.uncertainty import side_by_side
 from grbmix.inference.sample import Provenance, Sample
@@ -215,7 +215,7 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
 
 def narrowed(sample: Sample, options: Options) -> Sample:
     """A sample with further cuts and covariates."""
-    table, origin = table_of(sample), sample.origin
+    table, origin = table_of(sample), origin_of(sample)
     faults = table.no_faults()
     if options.only is not None:
         find(sample, options.only)  # This says why, if one of them was left out.
