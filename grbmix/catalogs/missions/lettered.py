@@ -2,6 +2,9 @@
 
 GBM numbers a burst by the fraction of its day, as in GRB170817529. The letter of GRB 170817A goes
 by the order of the announcements from all missions, so it cannot be worked out from the catalogue.
+
+Every pair agrees with the summary table of GRBweb, the IceCube Collaboration's compilation of the
+missions' catalogues and circulars, in a copy of August 2024.
 """
 
 _PAIRS = """
