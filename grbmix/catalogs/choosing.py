@@ -64,6 +64,7 @@ def holding(table: Catalogue, quantity: str) -> list[str]:
 
 def _only(table: Table, labels: list[str], name: str) -> str:
     if not labels:
+        table.refuse_arrays(lambda label: key(label) == key(name))
         raise GrbmixError(f"{table.source} has no column {name}; it has {listed(table.labels)}")
     if len(labels) > 1:
         raise GrbmixError(f"{name} could be any of {listed(labels)}: {HOW_TO_CHOOSE}")
@@ -154,6 +155,8 @@ def choose(table: Catalogue, options: Options) -> tuple[list[str], list[str]]:
         return labels, []
     durations = next(filter(None, (holding(table, name) for name in DURATIONS)), [])
     ratios = holding(table, "hr")
+    if not (durations and ratios):
+        table.refuse_arrays(lambda label: meaning(label).is_burst and not error_of(label))
     durations, ratios = (
         [x for x in each if x not in table.carried] for each in (durations, ratios)
     )

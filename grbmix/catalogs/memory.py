@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from grbmix.catalogs.annotated import Catalogue
-from grbmix.catalogs.meanings import NAME_KEYS
+from grbmix.catalogs.meanings import is_familiar
 from grbmix.catalogs.options import Options
 from grbmix.catalogs.origin import ArraySource
 from grbmix.catalogs.rows import to_sample
@@ -17,7 +17,7 @@ from grbmix.inference.sample import Provenance, Sample
 from grbmix.models.checks import GrbmixError
 from grbmix.tables.files import renamed
 from grbmix.tables.frames import from_arrow, from_astropy, from_pandas
-from grbmix.tables.headings import headings, key
+from grbmix.tables.headings import headings
 
 
 def as_table(source: Any, options: Options) -> Catalogue | None:
@@ -33,14 +33,13 @@ def as_table(source: Any, options: Options) -> Catalogue | None:
             frame = pd.DataFrame(source, copy=True)  # The sample keeps it.
         except (TypeError, ValueError) as error:
             raise GrbmixError(f"cannot make a table of this dict: {error}") from None
-        index = str(frame.index.name)
-        table, kind = from_pandas(frame, index if key(index) in NAME_KEYS else "row"), "DataFrame"
+        table, kind = from_pandas(frame, is_familiar), "DataFrame"
         if isinstance(source, dict):
             pairs = zip(headings(source), source.values(), strict=True)
             units = {label: str(x.unit) for label, x in pairs if hasattr(x, "to_value")}
             table = replace(table, units={**table.units, **units})
     elif hasattr(source, "__arrow_c_stream__"):
-        table, kind = from_arrow(pa.table(source)), "Arrow table"
+        table, kind = from_arrow(pa.table(source), is_familiar), "Arrow table"
     else:
         return None
     table = renamed(table, options.header)

@@ -158,6 +158,7 @@ def _errors(columns: list[Column], kept: np.ndarray | slice) -> Errors | None:
 
 def to_sample(table: Catalogue, options: Options) -> Sample:
     if not len(table):
+        table.refuse_arrays(lambda _: not table.labels)
         raise GrbmixError(f"{table.source} has no rows")
     whole_number("the number of rows", len(table), 1, MAX_ROWS)
     read, (table, additions) = table, extended(table, options)
@@ -165,6 +166,8 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
     faults = table.no_faults()
     names, cuts = _screen(table, options, faults)
     columns, correlations, notes = read_columns(table, options, faults)
+    if table.arrays:
+        notes.append(f"several values in a cell, so not read: {listed(list(table.arrays))}")
     weights = None
     if options.weight_column is not None:
         weights = _weights(table, options.weight_column, names, faults)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from grbmix.models.checks import MAX_ROWS, GrbmixError, whole_number
+from grbmix.tables.fits import fits_tables
 from grbmix.tables.frames import from_arrow, from_astropy
 from grbmix.tables.headings import headings
 from grbmix.tables.layout import Hints
@@ -18,7 +18,7 @@ from grbmix.tables.sheets import read_book
 from grbmix.tables.table import Table, without_empty_rows
 from grbmix.tables.tex import read_latex
 from grbmix.tables.text import read_text
-from grbmix.tables.unpacking import as_utf8, check_size, reading, unpack
+from grbmix.tables.unpacking import CUT_SHORT, as_utf8, check_size, reading, unpack
 
 _ASTROPY_TEXT = {
     "ecsv": rb"\A# %ECSV",
@@ -30,6 +30,8 @@ _ASTROPY_TEXT = {
     rb"(?:(?:\|[- ]*(?:c|char|date|i|int|l|long|d|double|f|float|r|real)[- ]*)+\|\s*\n"
     rb"(?:\|.*\|\s*\n){0,2})? [^|\n]*(?:\n|\Z)",
 }
+_ARROW_ENDS = {b"PAR1": b"PAR1", b"ARROW1": b"ARROW1", b"\xff" * 4: b"\xff" * 4 + bytes(4)}
+"""How Parquet, Feather and a stream begin, and how they end."""
 _LOOKED_AT = 1 << 15
 """The bytes in which a format's mark is sought."""
 
@@ -53,11 +55,11 @@ def _read(data: bytes, suffix: str, hints: Hints) -> Table:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_book(data, hints)
     if data.startswith(b"SIMPLE  ="):
-        return renamed(_read_fits(data), hints.header)
-    if data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
-        return renamed(from_arrow(_read_arrow(data)), hints.header)
+        return renamed(_only(fits_tables(data), hints), hints.header)
+    if data.startswith(tuple(_ARROW_ENDS)):
+        return renamed(from_arrow(_read_arrow(data), hints.familiar), hints.header)
     if b"<VOTABLE" in data[:_LOOKED_AT]:
-        return renamed(_read_votable(data), hints.header)
+        return renamed(_only(_votables(data), hints), hints.header)
     data = as_utf8(data)
     if not data:
         raise GrbmixError("it has no rows")
@@ -88,37 +90,36 @@ def renamed(table: Table, header: tuple[str, ...] | None) -> Table:
     return replace(table, data=table.data.rename_columns(list(labels.values())), units=units)
 
 
-def _only(tables: list[Any]) -> Any:
-    if len(tables) > 1:
-        raise GrbmixError(f"it holds {len(tables)} tables: save the one you mean on its own")
+def _only(tables: list[tuple[str, Table]], hints: Hints) -> Table:
+    """The file's one table, or the one among several that has two familiar headings."""
     if not tables:
         raise GrbmixError("it holds no table")
-    return tables[0]
+    known = [table for _, table in tables if sum(map(hints.familiar, table.labels)) > 1]
+    if len(known) == 1:
+        return known[0]
+    if len(tables) > 1:
+        names = ", ".join(name or "unnamed" for name, _ in tables[:12])
+        raise GrbmixError(
+            f"it holds {len(tables)} tables ({names}): save the one you mean on its own"
+        )
+    return tables[0][1]
 
 
-def _read_fits(data: bytes) -> Table:
-    from astropy.io import fits
-    from astropy.table import Table as AstropyTable
-
-    with fits.open(io.BytesIO(data)) as units:
-        unit = _only([x for x in units if isinstance(x, fits.BinTableHDU | fits.TableHDU)])
-        whole_number("the number of rows", unit.header["NAXIS2"], 0, MAX_ROWS)
-        return from_astropy(AstropyTable.read(unit, unit_parse_strict="silent"))
-
-
-def _read_votable(data: bytes) -> Table:
+def _votables(data: bytes) -> list[tuple[str, Table]]:
     from astropy.io import votable
 
     # Astropy reserves memory for as many rows as a table claims.
     for claimed in re.findall(rb'nrows="(\d+)"', data):
         whole_number("the number of rows", int(claimed), 0, MAX_ROWS)
     # Archives bend the standard in ways that leave the numbers intact.
-    tables = list(votable.parse(io.BytesIO(data), verify="ignore").iter_tables())
-    return from_astropy(_only(tables).to_table(use_names_over_ids=True))
+    tables = votable.parse(io.BytesIO(data), verify="ignore").iter_tables()
+    return [(each.name, from_astropy(each.to_table(use_names_over_ids=True))) for each in tables]
 
 
 def _read_arrow(data: bytes) -> pa.Table:
     """Parquet or Arrow's own format, a batch at a time, since either may be tightly packed."""
+    if not any(data.startswith(x) and data.endswith(end) for x, end in _ARROW_ENDS.items()):
+        raise GrbmixError(CUT_SHORT)
     source = pa.BufferReader(data)
     if data.startswith(b"PAR1"):
         from pyarrow.parquet import ParquetFile

@@ -1,6 +1,6 @@
 """A table as it was read, before any row or column is chosen."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -33,6 +33,8 @@ class Table:
     has_header: bool = True
     categories: tuple[str, ...] = ()
     """Columns that the source declares to be categories, even if they read as numbers."""
+    arrays: tuple[str, ...] = ()
+    """The source's columns that hold several values in a cell, and so are not in `data`."""
 
     def __len__(self) -> int:
         return self.data.num_rows
@@ -61,6 +63,13 @@ class Table:
 
     def _label(self, name: str) -> str | None:
         return name if name in self.labels else self.find(name)
+
+    def refuse_arrays(self, is_needed: Callable[[str], object]) -> None:
+        if label := next(filter(is_needed, self.arrays), None):
+            raise GrbmixError(
+                f"column {label} of {self.source} holds several values in a cell: save the one "
+                "you mean as a column of its own"
+            )
 
     def require(self, names: Iterable[str], purpose: str) -> None:
         if missing := [name for name in names if not self.find(name)]:

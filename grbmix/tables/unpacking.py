@@ -16,6 +16,7 @@ from grbmix.models.checks import MAX_ROWS, GrbmixError
 MAX_BYTES = 4 << 30
 MAX_LINE = 4 << 20
 """In bytes."""
+CUT_SHORT = "it is cut short: download or save it again"
 _UNCHECKED = 64 << 20
 """Contents of more bytes than this are measured before they are kept."""
 _SPARE_LINES = 10_000
