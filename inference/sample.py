@@ -44,7 +44,29 @@ class Landmarks:
         return replace(self, divide=np.log10(self.divide), reach=np.log10(self.reach))
 
 
-_ARRAYS = ("values", "errors", "weights", "limits", "log_chances")
+def _read_only(array: np.ndarray | None) -> np.ndarray | None:
+    """Results and their checksums rest on a sample's arrays, so nothing else may change them."""
+    if array is not None and array.flags.writeable:
+        array = np.array(array, order="C")
+        array.flags.writeable = False
+    return array
+
+
+class _StandardErrors:
+    """A field that is as given, or else is worked out from the measurements when first read."""
+
+    def __get__(self, sample: "Sample | None", owner: type | None = None) -> np.ndarray | None:
+        if sample is None:
+            return None  # The field's default.
+        if vars(sample)["errors"] is None and sample.measurements is not None:
+            self.__set__(sample, sample.measurements.rough)
+        return vars(sample)["errors"]
+
+    def __set__(self, sample: "Sample", errors: np.ndarray | None) -> None:
+        vars(sample)["errors"] = _read_only(errors)
+
+
+_ARRAYS = ("values", "weights", "limits", "log_chances")
 _NOTHING_DROPPED = pd.DataFrame({"name": [], "reason": []}, dtype=str)
 
 
@@ -60,7 +82,7 @@ class Sample:
     """The quantities' names."""
     logged: tuple[bool, ...]
     """For each column, whether `values` holds log10 of the quantity."""
-    errors: np.ndarray | None = None
+    errors: _StandardErrors = _StandardErrors()
     """(n, d) standard errors of `values`; NaN where the source has none. Where there are
     `measurements`, these are only a rough guide."""
     dropped: pd.DataFrame = field(default_factory=_NOTHING_DROPPED.copy)
@@ -101,13 +123,8 @@ class Sample:
         if self.weights is not None and (bad := ~(self.weights > 0) | np.isinf(self.weights)).any():
             row = bad.argmax()
             raise GrbmixError(f"row {self.names[row]} has the weight {self.weights[row]}")
-        if self.errors is None and self.measurements is not None:
-            object.__setattr__(self, "errors", self.measurements.rough)
-        for name in _ARRAYS:  # Results and their checksums rest on these.
-            if (array := getattr(self, name)) is not None and array.flags.writeable:
-                array = np.array(array, order="C")
-                array.flags.writeable = False
-                object.__setattr__(self, name, array)
+        for name in _ARRAYS:
+            object.__setattr__(self, name, _read_only(getattr(self, name)))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -124,7 +141,7 @@ class Sample:
 
     def subset(self, rows: Any) -> "Sample":
         """These rows, by position or mask, with all that is known of them. The record is kept."""
-        by_row = {name: getattr(self, name) for name in (*_ARRAYS, "names", "aliases")}
+        by_row = {name: getattr(self, name) for name in (*_ARRAYS, "errors", "names", "aliases")}
         return replace(
             self,
             **{name: each[rows] for name, each in by_row.items() if each is not None},

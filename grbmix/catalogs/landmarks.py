@@ -10,6 +10,10 @@ DURATION = Landmarks(
 """2 s is the usual divide between short and long; an intermediate class lies in the next decade."""
 
 
+def landmarks_for(columns: tuple[str, ...]) -> Landmarks | None:
+    """Those of the duration, whichever column it is."""
+    return DURATION if DURATION.column in columns else None
+
+
 def with_landmarks(sample: Sample) -> Sample:
-    """Mark the duration, whichever column it is."""
-    return replace(sample, landmarks=DURATION) if DURATION.column in sample.columns else sample
+    return replace(sample, landmarks=landmarks_for(sample.columns) or sample.landmarks)

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 from grbmix.catalogs import memory, rows
 from grbmix.catalogs.annotated import Catalogue, read_catalogue
 from grbmix.catalogs.efficiency import seen_through
-from grbmix.catalogs.landmarks import with_landmarks
 from grbmix.catalogs.missions import fetching
 from grbmix.catalogs.missions import recognition as missions
 from grbmix.catalogs.options import (
@@ -232,7 +231,7 @@ def _again(sample: Sample, new: Options) -> Sample:
             table = replace(table, source=origin.read.source)
     elif new.hardness != Hardness() or not table.hardness:
         table = missions.complete(table, reading)
-    again = with_landmarks(rows.to_sample(table, options))
+    again = rows.to_sample(table, options)
     return again if sample.names.equals(origin.kept) else rows.sliced_like(again, sample)
 
 
@@ -253,5 +252,5 @@ def _load(source: Any, options: Options) -> Sample:
         table = missions.complete(in_memory, options)
     else:
         missions.refuse_hardness("an array", options)
-        return with_landmarks(memory.from_array(source, options))
-    return with_landmarks(rows.to_sample(table, options))
+        return memory.from_array(source, options)
+    return rows.to_sample(table, options)

@@ -12,6 +12,7 @@ from grbmix.catalogs.columns import Column, read_columns
 from grbmix.catalogs.correlations import correlated
 from grbmix.catalogs.expressions import UNDECIDED, condition
 from grbmix.catalogs.extending import extended
+from grbmix.catalogs.landmarks import landmarks_for
 from grbmix.catalogs.lookup import find, matches, spellings_of
 from grbmix.catalogs.options import Options
 from grbmix.catalogs.origin import Origin, origin_of, table_of
@@ -112,7 +113,9 @@ def _dropped(rows: list[tuple[object, str]]) -> pd.DataFrame:
     return pd.DataFrame({"name": names, "reason": reasons}, copy=False)
 
 
-def _screen(table: Catalogue, options: Options, faults: np.ndarray) -> tuple[pd.Index, list[str]]:
+def _screen(
+    table: Catalogue, aliases: list[pd.Index], options: Options, faults: np.ndarray
+) -> tuple[pd.Index, list[str]]:
     """Unique row names, and the cuts made. Rows that are cut get their reason in `faults`."""
     names = made_unique(given := given_names(table))
     if names is not given and table.is_catalogue:
@@ -121,7 +124,7 @@ def _screen(table: Catalogue, options: Options, faults: np.ndarray) -> tuple[pd.
     for back, name in enumerate(reversed(given[-len(_SUMMARIES) :].tolist()), 1):
         if key(str(name)) in _SUMMARIES:
             faults[-back] = "a summary of the other rows"
-    return names, cuts + _cut(table, [names, given, *other_names(table)], options, faults)
+    return names, cuts + _cut(table, [names, given, *aliases], options, faults)
 
 
 def _weights(table: Catalogue, name: str, names: pd.Index, faults: np.ndarray) -> np.ndarray:
@@ -163,8 +166,8 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
     whole_number("the number of rows", len(table), 1, MAX_ROWS)
     read, (table, additions) = table, extended(table, options)
     table = replace(table, carried=tuple(resolve(table, name) for name in options.carried))
-    faults = table.no_faults()
-    names, cuts = _screen(table, options, faults)
+    faults, aliases = table.no_faults(), other_names(table)
+    names, cuts = _screen(table, aliases, options, faults)
     columns, correlations, notes = read_columns(table, options, faults)
     if table.arrays:
         notes.append(f"several values in a cell, so not read: {listed(list(table.arrays))}")
@@ -183,7 +186,7 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
     values = np.column_stack([column.values[kept] for column in columns])
     limits = np.column_stack([column.limits[kept] for column in columns])
     notes += _incomplete(columns, keep) if options.keeps_incomplete else []
-    aliases, errors = other_names(table) if table.instrument else [], _errors(columns, kept)
+    errors = _errors(columns, kept)
     if errors and correlations is not None:
         correlations = correlations[kept]
         if np.any(correlations != np.eye(len(columns))):
@@ -191,11 +194,13 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
             errors = correlated(errors, values, correlations, names[kept])
     is_plain = errors and not any(errors.linear) and errors.correlations is None
     is_plain = errors and is_plain and np.array_equal(errors.below, errors.above, equal_nan=True)
-    kept_names = names[kept]
+    kept_names, quantities = names[kept], tuple(column.name for column in columns)
+    values.flags.writeable = False  # Or the sample would copy it.
     return Sample(
         values=values,
         names=kept_names,
-        columns=tuple(column.name for column in columns),
+        columns=quantities,
+        landmarks=landmarks_for(quantities),
         logged=tuple(column.logged for column in columns),
         errors=errors.below if errors and is_plain else None,
         measurements=None if is_plain else errors,
@@ -210,7 +215,7 @@ def to_sample(table: Catalogue, options: Options) -> Sample:
             cuts=(*additions, *cuts, *notes),
             instrument=table.instrument,
         ),
-        aliases=aliases[0][kept] if aliases else None,
+        aliases=aliases[0][kept] if aliases and table.instrument else None,
         units=tuple(column.unit for column in columns),
         origin=Origin(read, options, table, names, kept_names),
     )

@@ -122,6 +122,11 @@ def as_text(column: pa.ChunkedArray) -> pd.Series:
     return pd.Series(pd.array(trimmed(column), dtype="str"), copy=False)
 
 
+def is_blank(column: pa.ChunkedArray) -> np.ndarray:
+    """Which cells are empty, or say N/A or the like."""
+    return pc.is_in(pc.ascii_lower(trimmed(column)), _MISSING).to_numpy()
+
+
 def all_differ(text: pa.ChunkedArray) -> bool:
     """Whether no text comes twice.
 

@@ -59,7 +59,7 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The heading of the first of these columns that exists, however it is spelled."""
-        return next((self._by_key[key(name)] for name in names if key(name) in self._by_key), None)
+        return next(filter(None, map(self._by_key.get, map(key, names))), None)
 
     def _label(self, name: str) -> str | None:
         return name if name in self.labels else self.find(name)
@@ -141,6 +141,8 @@ def from_frame(frame: pd.DataFrame) -> pa.Table:
 
 
 def without_empty_rows(data: pa.Table) -> pa.Table:
+    if any(not (cells.is_text(column) or column.null_count) for column in data.itercolumns()):
+        return data
     empty = None
     for column in data.itercolumns():
         blank = pc.equal(cells.trimmed(column), "") if cells.is_text(column) else column.is_null()

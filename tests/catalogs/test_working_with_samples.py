@@ -183,3 +183,18 @@ def test_categories_that_are_numbers_can_be_cut_on():
 def test_a_fit_carries_the_covariates_that_it_needs(batse):
     fit = grbmix.fit(batse[:200], "1N", method="em", locations_on=["dec"])
     assert_array_equal(fit.sample.covariates.dec, source_table(batse).dec[:200])
+
+
+def test_a_sample_keeps_its_own_read_only_copy_of_an_array():
+    rows = np.array([[1.0, 5], [2, 6], [3, 7]])
+    sample = load(rows)
+    rows[:] = 0
+    assert not sample.values.flags.writeable
+    assert load(sample[1:], where="x1 < 3", columns="x2").values.tolist() == [[6]]
+
+
+def test_errors_that_are_worked_out_late_are_read_only_and_follow_their_rows():
+    sample = load({"t90": [1.0, 10, 100], "t90_err": [0.1, 2, 30]})
+    expected = np.arcsinh([[0.2], [0.3]]) / np.log(10)
+    assert np.allclose(sample[1:].errors, expected) and np.allclose(sample.errors[1:], expected)
+    assert not sample.errors.flags.writeable

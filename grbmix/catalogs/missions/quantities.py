@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 
 from grbmix.catalogs.annotated import Catalogue
-from grbmix.tables.cells import MISSING_WORDS
+from grbmix.tables.cells import is_blank, trimmed
 
-_MJD_ZERO = pd.Timestamp("1858-11-17", tz="UTC")
+_MJD_ZERO = np.datetime64("1858-11-17")
 _LOGGED = {
     "fluence": "erg/cm2",
     "epeak": "keV",
@@ -50,12 +50,13 @@ def mjd(table: Catalogue, name: str) -> np.ndarray:
     label = table.find(name)
     if label is None or table.holds_numbers(label):
         return table.numbers(name)
-    times = pd.to_datetime(table.text(label), format="ISO8601", errors="coerce", utc=True)
-    return ((times - _MJD_ZERO) / pd.Timedelta(days=1)).to_numpy()
+    text = trimmed(table.data[label]).to_numpy()
+    times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True, cache=False)
+    return (times.tz_localize(None).to_numpy() - _MJD_ZERO) / np.timedelta64(1, "D")
 
 
 def has_text(table: Catalogue, name: str) -> np.ndarray:
     """1 where a column of comments has one, and 0 elsewhere."""
-    if not table.find(name):
+    if (label := table.find(name)) is None:
         return np.full(len(table), np.nan)
-    return (~table.text(name).str.lower().isin(MISSING_WORDS)).to_numpy(dtype=float)
+    return (~is_blank(table.data[label])).astype(float)

@@ -1,7 +1,11 @@
 """Recognise a mission's catalogue, in a table, a file or a folder, and give it a hardness."""
 
+import hashlib
 from dataclasses import replace
 from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import csv
 
 from grbmix.catalogs.annotated import Catalogue, read_catalogue
 from grbmix.catalogs.choosing import holding
@@ -52,7 +56,10 @@ def complete(table: Catalogue, options: Options) -> Catalogue:
 
 
 def read_bundled(options: Options) -> Catalogue:
-    table = replace(read_catalogue(BUNDLED_BATSE), source="batse", instrument="BATSE")
+    """Our own file needs none of the care that other people's do."""
+    data = BUNDLED_BATSE.read_bytes()
+    cells = csv.read_csv(pa.py_buffer(data), csv.ReadOptions(use_threads=False))
+    table = Catalogue(cells, "batse", hashlib.sha256(data).hexdigest(), instrument="BATSE")
     return batse.derive(batse.with_quantities(table), options.hardness)
 
 

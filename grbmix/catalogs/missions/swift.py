@@ -92,17 +92,19 @@ def _locate(given: Path, needed: list[str]) -> dict[str, Path]:
 
 def one_row_a_burst(table: Catalogue) -> Catalogue:
     """Of a burst that triggered twice, such as GRB140716A-1 and -2, keep the last trigger."""
-    if not table.find("grbname"):
+    if (label := table.find("grbname")) is None:
         return table
-    parts = table.text("grbname").str.extract(r"^(.+)-(\d+)$").dropna()
-    last = parts[1].astype(int).groupby(parts[0]).transform("max")
-    earlier = parts[parts[1].astype(int) < last]
-    skipped = [
-        (f"{burst}-{number}", f"the same burst as {burst}-{last[row]}")
-        for row, burst, number in earlier.itertuples()
-    ]
-    kept = np.delete(np.arange(len(table)), earlier.index)
-    return replace(table, data=table.data.take(kept), skipped=(*table.skipped, *skipped))
+    names = trimmed(table.data[label])
+    rows = np.flatnonzero(pc.match_substring_regex(names, r".-\d+$"))
+    triggers = [name.rsplit("-", 1) for name in names.take(rows).to_pylist()]
+    last = dict(sorted((burst, int(number)) for burst, number in triggers))
+    earlier = {
+        row: (f"{burst}-{number}", f"the same burst as {burst}-{last[burst]}")
+        for row, (burst, number) in zip(rows, triggers, strict=True)
+        if int(number) < last[burst]
+    }
+    kept = np.delete(np.arange(len(table)), list(earlier))
+    return replace(table, data=table.data.take(kept), skipped=(*table.skipped, *earlier.values()))
 
 
 def _aligned(table: Catalogue, names: pa.ChunkedArray) -> Catalogue:
@@ -122,7 +124,7 @@ def _best_models(best: Catalogue) -> np.ndarray:
     found = set(models.unique().to_pylist())
     if not found - MISSING_WORDS or found - MISSING_WORDS - {"pl", "cpl"}:
         raise GrbmixError(f"{best.source} should give PL, CPL or N/A for each burst")
-    return models.to_numpy()
+    return models.to_numpy().astype(str)
 
 
 def _column(band: Band) -> str:
@@ -223,9 +225,12 @@ def read(given: Path, options: Options) -> Catalogue:
             fits = _aligned(tables[_FLUENCES[model]], names)
             ratio[rows], error[:, rows] = _ratio(fits, model, bands, rows, faults)
             fluence[rows], fluence_error[rows] = _fluence(fits)[:, rows]
-    general = offering(with_quantities(general), fluence=fluence, fluence_error=fluence_error)
+    best_model = np.where(best == "pl", "plaw", np.where(best == "cpl", "comp", np.array(None)))
     general = offering(
-        general, best_model=pd.Series(best).map({"pl": "plaw", "cpl": "comp"}).to_numpy()
+        with_quantities(general),
+        fluence=fluence,
+        fluence_error=fluence_error,
+        best_model=best_model,
     )
     checksum = joint_checksum(table.checksum for table in tables.values())
     joined = replace(
