@@ -1,143 +1,150 @@
-"""Each feature's time and peak memory, through Python and through the command line."""
+"""Each feature's time and peak memory, through Python and through the command line.
 
-import io
-import json
+In Python each runs in a fork of a process that has its code loaded, and is stopped after `LIMIT`
+seconds.
+"""
+
+import multiprocessing
+import resource
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import grbmix
 from benchmarks.simulated import describe, random_mixture
 from benchmarks.timing import empty_caches, header, python, row, seconds, timed
 
 CASES = [
-    ("2T", 100, 1, True),
-    ("3ST", 3000, 2, False),
-    ("10N", 5000, 6, True),
-    ("3T", 20_000, 12, False),
-    ("3N", 1_000_000, 2, True),
+    ("2T", 200, 1, True),
+    ("2ST", 2000, 2, False),
+    ("2ST", 20_000, 2, False),
+    ("3N", 3000, 6, False),
+    ("3T", 5000, 30, True),
 ]
+LIMIT = 60
 REPLICATES = 20
-MOST_POSTERIOR_ROWS = 20_000
 
 
-def _table(case: tuple, folder: Path) -> Path:
-    name, n, d, separated = case
-    path = folder / "table.csv"
-    pd.DataFrame(random_mixture(name, d, separated, seed=2).rvs(n, seed=2)).add_prefix("x").to_csv(
-        path, index=False
-    )
-    return path
+def _tables(name: str, n: int, d: int, separated: bool) -> dict[str, pd.DataFrame]:
+    """One sample, as it would come with each kind of measurement."""
+    rng = np.random.default_rng(3)
+    plain = pd.DataFrame(random_mixture(name, d, separated, seed=3).rvs(n, rng)).add_prefix("x")
+    sizes = pd.DataFrame(rng.uniform(0.05, 0.4, (n, d)), columns=plain.columns)
+    high = plain.x0.quantile(0.95)
+    return {
+        "plain": plain,
+        "errors": (plain + rng.normal(0, sizes)).join(sizes.add_suffix("_err")),
+        "gaps": plain.mask(rng.random((n, d)) < 0.1),
+        "limits": plain.assign(x0=plain.x0.astype(str).where(plain.x0 < high, f">{high}")),
+        "extra": plain.assign(z=plain.x0 + rng.normal(0, 3, n)),
+        "weights": plain.assign(w=rng.integers(1, 4, n)),
+    }
 
 
-def _warm_up(rows: np.ndarray, name: str, folder: Path) -> None:
-    """Import and compile what the features need, on a few rows."""
-    grbmix.write_report(grbmix.compare(rows, components=[1], starts=1), folder / "warm")
-    grbmix.posterior(rows, f"2{name.lstrip('0123456789')}", draws=20, tune=20).save(folder / "p.nc")
-
-
-def in_python(name: str, path: str) -> None:
-    """Print the seconds that each feature takes once its code is loaded."""
-    times, folder = {}, Path(path).parent
-
-    def clock(feature: str, work: Callable) -> object:
-        times[feature], result = timed(work, repeats=2, patience=1.5)
-        return result
-
-    sample = clock("load", lambda: grbmix.load(path))
-    _warm_up(sample.values[:300], name, folder)
-    fit = clock("fit", lambda: grbmix.fit(sample, name))
-    k, family = fit.model.components, fit.model.family.name
+def features(case: tuple, folder: Path) -> dict[str, Callable[[], object]]:
+    tables, name = _tables(*case), case[0]
+    tables["plain"].to_csv(path := folder / "table.csv", index=False)
+    sample = grbmix.load(path)
+    best = grbmix.fit(sample, name, method="em")
+    k, family, low = best.model.components, best.model.family.name, tables["plain"].x0.min()
     pair, few = [f"{k - 1}{family}", name], {"replicates": REPLICATES}
-    grid = clock(
-        "compare, 4 families × K ≤ 3", lambda: grbmix.compare(sample, components=range(1, 4))
-    )
-    clock("classify", lambda: grbmix.classify(fit, sample))
-    clock(
-        "save and load a fit",
-        lambda: (fit.save(folder / "fit.json"), grbmix.load_fit(folder / "fit.json")),
-    )
-    clock(
-        f"bootstrap, {REPLICATES} replicates", lambda: grbmix.bootstrap(sample, models=pair, **few)
-    )
-    clock(f"mocks, {REPLICATES} replicates", lambda: grbmix.mock_study(fit, pair, **few))
-    clock(f"test, {REPLICATES} replicates", lambda: grbmix.lr_test(sample, *pair, **few))
-    clock("figure", lambda: draw(fit))
-    clock("report of the comparison", lambda: grbmix.write_report(grid, folder / "report"))
-    if len(sample) <= MOST_POSTERIOR_ROWS:
-        post = clock("posterior", lambda: grbmix.posterior(sample, name, draws=1000))
-        clock("LOO", lambda: replace(post).loo)
-        clock("memberships with intervals", lambda: replace(post).membership_intervals)
-        clock(
-            "save and load a posterior",
-            lambda: (post.save(folder / "p.nc"), grbmix.load_posterior(folder / "p.nc")),
-        )
-    print(json.dumps(times))
+    on_z = {"covariates": ["z"], "weights_on": ["z"], "locations_on": ["z"]}
+
+    def fit(table: str = "plain", **options: object) -> Callable[[], object]:
+        return partial(grbmix.fit, tables[table], name, **options)
+
+    def posterior() -> object:
+        post = grbmix.posterior(sample, name, draws=1000)
+        return post.loo, post.memberships
+
+    return {
+        "`load`": partial(grbmix.load, path),
+        "`fit`": fit(),
+        "with errors": fit("errors", errors=True),
+        "with gaps": fit("gaps", incomplete="keep"),
+        "with limits": fit("limits", incomplete="keep"),
+        "with weights": fit("weights", weight_column="w"),
+        "with a background": fit(background=True),
+        "with a covariate": fit("extra", **on_z),
+        "with a selection": fit(selection=lambda rows: expit(rows[:, 0] - low - 1)),
+        "with tied scales": fit(scales="tied"),
+        "with a ν each": fit(own_nu=True),
+        "`MixtureEstimator`": lambda: grbmix.MixtureEstimator(k, family=family).fit(sample.values),
+        "`compare`, with its verdict": lambda: grbmix.compare(sample).verdict,
+        "`classify`": partial(grbmix.classify, best, sample),
+        "`bootstrap`": partial(grbmix.bootstrap, sample, models=pair, **few),
+        "`lr_test`": partial(grbmix.lr_test, sample, *pair, **few),
+        "`goodness_of_fit`": partial(grbmix.goodness_of_fit, best, **few),
+        "`posterior`, with LOO": posterior,
+        "`evidence`": partial(grbmix.evidence, sample, models=[name]),
+        "`audit`, quick": lambda: grbmix.audit(sample, quick=True).verdict,
+        "`write_report`": partial(grbmix.write_report, best, folder / "report"),
+    }
 
 
-def draw(fit: grbmix.Fit) -> None:
-    from matplotlib.figure import Figure
+def _measured(work: Callable[[], object]) -> str:
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
 
-    figure = Figure()
-    grbmix.plot_mixture(fit, ax=figure.add_subplot())
-    figure.savefig(io.BytesIO(), format="png")
+    def run() -> None:
+        try:
+            taken = seconds(timed(work, repeats=2, patience=1)[0])
+            megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            sender.send(f"{taken}, {megabytes:.0f} MB")
+        except grbmix.GrbmixError:
+            sender.send("refused")
 
-
-def _through_python(folder: Path) -> None:
-    columns = {}
-    for case in CASES:
-        done = python(
-            "-W",
-            "ignore",
-            "-c",
-            f"from benchmarks.features import in_python; in_python({case[0]!r}, "
-            f"{str(_table(case, folder))!r})",
-        )
-        times = {feature: seconds(time) for feature, time in json.loads(done.output).items()}
-        columns[describe(*case)] = times | {"peak memory": f"{done.megabytes:.0f} MB"}
-    table = pd.DataFrame(columns).fillna("–")
-    header("Python, warm", *table.columns)
-    for cells in table.itertuples():
-        row(*cells)
+    (child := context.Process(target=run)).start()
+    sender.close()
+    cell = receiver.recv() if receiver.poll(LIMIT) else f"over {LIMIT} s"
+    child.kill()
+    child.join()
+    return cell
 
 
-def _through_commands(folder: Path) -> None:
+def through_python(folder: Path) -> None:
+    for work in features(("2N", 100, 2, True), folder).values():
+        work()
+    columns = [features(case, Path(tempfile.mkdtemp(dir=folder))) for case in CASES]
+    header("Python, warm", *(describe(*case) for case in CASES))
+    for feature in columns[0]:
+        row(feature, *(_measured(column[feature]) for column in columns))
+
+
+def through_commands(folder: Path) -> None:
     """In this order from empty caches, so a first run compiles what no earlier command has."""
-    name = CASES[1][0]
-    path = _table(CASES[1], folder)
+    name, tables = CASES[1][0], _tables(*CASES[1])
+    path, noisy = folder / "plain.csv", folder / "errors.csv"
+    for each in path, noisy:
+        tables[each.stem].to_csv(each, index=False)
     few = ("--replicates", REPLICATES)
     grbmix.fit(path, name, method="em").save(saved := folder / "saved.json")
     commands = {
         "--help": ["--help"],
         "fit": ["fit", path, name],
+        "fit --errors": ["fit", noisy, name, "--errors"],
         "compare": ["compare", path],
         "compare --out": ["compare", path, "--out", folder / "out"],
-        "posterior": ["posterior", path, name, "--draws", 1000],
         "classify": ["classify", saved, path],
-        "bootstrap": ["bootstrap", path, "--models", f"2ST,{name}", *few],
-        "mocks": ["mocks", path, name, *few],
-        "test": ["test", path, "2ST", name, *few],
+        "bootstrap": ["bootstrap", path, "--models", f"1ST,{name}", *few],
+        "goodness": ["goodness", path, name, *few],
+        "posterior": ["posterior", path, name, "--draws", 1000],
+        "evidence": ["evidence", path, "--models", name],
+        "audit --quick": ["audit", path, "--quick"],
     }
-    header(
-        f"Command line: {describe(*CASES[1])}",
-        "First run",
-        "Second",
-        "Peak memory, first",
-        "Second",
-    )
+    header(f"Command: {describe(*CASES[1])}", "First run", "Second")
     with empty_caches() as environment:
         for title, arguments in commands.items():
             runs = [python("-m", "grbmix", *arguments, **environment) for _ in range(2)]
-            times = [seconds(run.seconds) for run in runs]
-            peaks = [run.megabytes for run in runs]
-            row(f"`{title}`", *times, f"{peaks[0]:.0f} MB", f"{peaks[1]:.0f} MB")
+            row(f"`{title}`", *(f"{seconds(r.seconds)}, {r.megabytes:.0f} MB" for r in runs))
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        _through_python(Path(folder))
-        _through_commands(Path(folder))
+        through_python(Path(folder))
+        through_commands(Path(folder))

@@ -14,7 +14,7 @@ from grbmix.models.checks import GrbmixError
 from grbmix.models.coordinates import Space
 from grbmix.models.expansion import Expansion, expand
 from grbmix.models.kernel.likelihood import each_draw, points_of
-from grbmix.models.kernel.points import Points
+from grbmix.models.kernel.points import Points, with_singles
 from grbmix.models.nodes import Box, Nodes, nodes_of
 from grbmix.models.observations import Observations
 from grbmix.models.parameters import Units
@@ -108,7 +108,8 @@ class Problem:
 
     @cached_property
     def points(self) -> Points:
-        return points_of(self.groups, len(self), self.units, self.rough)
+        points = points_of(self.groups, len(self), self.units, self.rough)
+        return with_singles(points) if self.is_exact else points
 
     @cached_property
     def census(self) -> Census:

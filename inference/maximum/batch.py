@@ -11,7 +11,7 @@ from grbmix.models.coordinates import Space
 from grbmix.models.kernel.compiling import compiled
 from grbmix.models.kernel.likelihood import DATA_PASS, POINTS, evaluate_many
 from grbmix.models.kernel.linking import LINE, PLANE, SOLID, Linked, link_together
-from grbmix.models.kernel.passes import EXACT
+from grbmix.models.kernel.passes import EXACT, QUICK
 from grbmix.models.kernel.points import Points
 
 KIND, SEED, OUTCOME, STEPS, LOGLIK, FAULT = range(6)
@@ -74,6 +74,7 @@ PIECES = (
     *_PARTS[:-1],
     DATA_PASS,
     EXACT,
+    QUICK,
     _PARTS[-1],
 )
 """All that a search runs."""

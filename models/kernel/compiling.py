@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
 
 from grbmix.models.kernel.lanes import CHECKED, WIDTH
-from grbmix.models.kernel.numba_internals import NO_ALLOCATION
+from grbmix.models.kernel.numba_internals import NO_ALLOCATION, ForCallers
 from grbmix.models.storage import cache_folder, source_digest
 
 SOURCES = (
@@ -27,12 +28,13 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
+_CALLEE = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": ForCallers}
 
 
 def is_on_disk(function: Any) -> bool | None:
     """Whether a compiled function has been kept; None if nothing can be."""
     with _our_cache() as writable:
-        kept = Path(numba.config.CACHE_DIR).glob(f"*/*.{function.__name__}-*.nbc")
+        kept = Path(numba.config.CACHE_DIR).glob(f"*/*.{function.__qualname__}-*.nbc")
         return any(kept) if writable else None
 
 
@@ -56,8 +58,14 @@ def compiled[F: Callable[..., Any]](function: F) -> F:
         return numba.njit(cache=writable, nogil=True, **_OPTIONS)(function)
 
 
-def separate(function: Callable[..., Any]) -> Any:
-    """Compile a function that is called by its address and allocates nothing, to disk."""
+def separate(function: Any, name: str | None = None) -> Any:
+    """Compile a function that is called by its address and allocates nothing, to disk.
+
+    With a `name` it is a copy, which is compiled and kept apart from the function itself.
+    """
+    if name:
+        function = FunctionType(function.__code__, function.__globals__)
+        function.__qualname__ = name
     with _our_cache() as writable:
         return numba.njit(cache=writable, no_cpython_wrapper=True, **NO_ALLOCATION, **_OPTIONS)(
             function
@@ -74,16 +82,16 @@ def callback(name: str, signature: Any, function: Callable[..., Any]) -> Any:
 
 def allocating[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only compiled code calls, and that makes arrays."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_CALLEE)(function)
 
 
 def internal[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only compiled code calls, and that allocates nothing."""
-    return numba.njit(no_cpython_wrapper=True, **NO_ALLOCATION, **_OPTIONS)(function)
+    return numba.njit(**NO_ALLOCATION, **_CALLEE)(function)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile part of a hot loop into the loop."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **NO_ALLOCATION, **_OPTIONS)(
+    return numba.njit(forceinline=True, **NO_ALLOCATION, **_CALLEE)(
         function
     )

@@ -16,15 +16,15 @@ from grbmix.models.parameters import FACTOR, WEIGHT
 
 
 @inlined
-def pull_rows(scratch: Scratch) -> Rows:
+def pull_rows(scratch: Scratch, cells: Rows) -> Rows:
     """Where a pass leaves each row's derivative in one component's centre."""
-    return rows_of(scratch.covariate_lanes, 0)
+    return rows_of(scratch.covariate_lanes, 0, cells)
 
 
 @internal
 def shifted(cells: Rows, theta: np.ndarray, k: int, scratch: Scratch) -> Rows:
     """x − B_kᵀz."""
-    d, p, x = theta.shape[2], covariates_of(theta), pull_rows(scratch)
+    d, p, x = theta.shape[2], covariates_of(theta), pull_rows(scratch, cells)
     for i in range(d):
         value = cells[i]
         for j in range(p):
@@ -35,8 +35,8 @@ def shifted(cells: Rows, theta: np.ndarray, k: int, scratch: Scratch) -> Rows:
 
 @internal
 def add_centre_pull(cells: Rows, theta: np.ndarray, k: int, scratch: Scratch) -> None:
-    d, p, pull = theta.shape[2], covariates_of(theta), pull_rows(scratch)
-    sums, first = rows_of(scratch.covariate_sums, 0), k * (1 + p * (d + 1)) + 1 + p
+    d, p, pull = theta.shape[2], covariates_of(theta), pull_rows(scratch, cells)
+    sums, first = rows_of(scratch.covariate_sums, 0, cells), k * (1 + p * (d + 1)) + 1 + p
     for j in range(p):
         for i in range(d):
             add_product(sums, first + j * d + i, pull[i], cells[d + j])
@@ -46,9 +46,10 @@ def add_centre_pull(cells: Rows, theta: np.ndarray, k: int, scratch: Scratch) ->
 def reweigh(cells: Rows, theta: np.ndarray, scratch: Scratch, logs: Rows, each: int) -> None:
     """Put each row's own weights in place of w_k, in the log densities `logs[k * each]`."""
     (components, _, d), p = theta.shape, covariates_of(theta)
-    weights, top, mass = rows_of(scratch.covariate_lanes, d), splat(-np.inf), splat(0.0)
+    weights = rows_of(scratch.covariate_lanes, d, cells)
+    top, mass = splat(-np.inf, cells), splat(0.0, cells)
     for k in range(components):
-        change = splat(0.0)
+        change = splat(0.0, cells)
         for j in range(p):
             change += cells[d + j] * theta[k, FACTOR + d + j, 0]
         logs[k * each] += change
@@ -69,19 +70,19 @@ def add_weight_pull(
 ) -> None:
     """`member` is each row's membership of k, and `classed` of any component, times its weight."""
     d, p = theta.shape[2], covariates_of(theta)
-    sums, first = rows_of(scratch.covariate_sums, 0), k * (1 + p * (d + 1))
-    expected = rows_of(scratch.covariate_lanes, d)[k] * classed
+    sums, first = rows_of(scratch.covariate_sums, 0, cells), k * (1 + p * (d + 1))
+    expected = rows_of(scratch.covariate_lanes, d, cells)[k] * classed
     add_product(sums, first, expected, 1.0)
     for j in range(p):
         add_product(sums, first + 1 + j, member - expected, cells[d + j])
 
 
 @internal
-def collect_slopes(k: int, scratch: Scratch) -> float:
+def collect_slopes(k: int, scratch: Scratch, cells: Rows) -> float:
     """Move one component's sums into `part`, and return its expected members."""
     score = scratch.part
     d, p = score.shape[2], covariates_of(score)
-    sums, first = rows_of(scratch.covariate_sums, 0), k * (1 + p * (d + 1))
+    sums, first = rows_of(scratch.covariate_sums, 0, cells), k * (1 + p * (d + 1))
     for j in range(p):
         score[k, FACTOR + d + j, 0] = take_sum(sums, first + 1 + j)
         for i in range(d):

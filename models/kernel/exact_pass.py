@@ -5,7 +5,7 @@ import numpy as np
 from grbmix.models.kernel.compiling import internal
 from grbmix.models.kernel.covariates import add_centre_pull, pull_rows, shifted
 from grbmix.models.kernel.density import fill_tails, skew_part, symmetric_part
-from grbmix.models.kernel.lanes import add_product, rows_of, splat
+from grbmix.models.kernel.lanes import add_product, is_single, rows_of, splat
 from grbmix.models.kernel.mixing import KEPT_FACTOR, KEPT_LOG, finish, mix, nothing_yet
 from grbmix.models.kernel.points import Group
 from grbmix.models.kernel.score import (
@@ -29,7 +29,7 @@ _F_ALPHA, _F_BETA, _F_BY_ETA, _RESIDUAL = range(2, 6)
 
 
 @internal
-def _fill_frames(theta: np.ndarray, skewed: bool, scratch: Scratch) -> None:
+def _fill_frames(theta: np.ndarray, skewed: bool, single: bool, scratch: Scratch) -> None:
     """With y = L⁻¹(x − μ), a = s·y and q = y·y − ca².
 
     A frame holds the log of the density's constant factors in WEIGHT, c in ETA, −L⁻¹μ in CENTRE,
@@ -41,7 +41,7 @@ def _fill_frames(theta: np.ndarray, skewed: bool, scratch: Scratch) -> None:
         if k and part[ETA, 0] == theta[0, ETA, 0]:
             scratch.tails[k] = scratch.tails[0]
         else:
-            fill_tails(scratch.tails[k], part[ETA, 0], d, skewed)
+            fill_tails(scratch.tails[k], part[ETA, 0], d, skewed, single)
         square = dot(part[SHAPE], part[SHAPE])
         shrink = 1 / np.sqrt(1 + SPREAD * square)
         narrowing = 1 / (shrink * np.sqrt(1 + square))
@@ -95,18 +95,18 @@ def exact_pass(
     """See `passes`."""
     components, _, d = theta.shape
     frames, each, sloped = scratch.frames, _RESIDUAL + d, covariates_of(theta) > 0
-    sums = rows_of(scratch.sums, 0)
-    _fill_frames(theta, skewed, scratch)
-    running = nothing_yet()
+    sums = rows_of(scratch.sums, 0, group.cells)
+    _fill_frames(theta, skewed, is_single(sums), scratch)
+    running = nothing_yet(group)
     for block in range(group.blocks):
         for k in range(components):
             x = rows_of(group.cells, block * group.fields)
             if sloped:
                 x = shifted(x, theta, k, scratch)
-            kept, tails = rows_of(scratch.lanes, k * each), scratch.tails[k]
-            q = a = splat(0.0)
+            kept, tails = rows_of(scratch.lanes, k * each, sums), scratch.tails[k]
+            q = a = splat(0.0, sums)
             for i in range(d):
-                y = splat(frames[k, CENTRE, i])
+                y = splat(frames[k, CENTRE, i], sums)
                 for j in range(i + 1):
                     y += x[j] * frames[k, FACTOR + i, j]
                 kept[_RESIDUAL + i] = y
@@ -129,11 +129,11 @@ def exact_pass(
         normaliser, running = mix(group, block, theta, scratch, each, skewed, running, pointwise)
 
         for k in range(0 if len(pointwise) else components):
-            kept, heavy = rows_of(scratch.lanes, k * each), theta[k, ETA, 0] > 0
+            kept, heavy = rows_of(scratch.lanes, k * each, sums), theta[k, ETA, 0] > 0
             share = kept[KEPT_LOG] * normaliser
             first = k * sums_each(d)
             alpha = share * kept[_F_ALPHA] if skewed or heavy else share
-            beta = splat(0.0)
+            beta = splat(0.0, sums)
             add_product(sums, first + MEMBERS, share * kept[KEPT_FACTOR] if skewed else share, 1.0)
             add_product(sums, first + MOMENTS, alpha, 1.0)
             if heavy:
@@ -151,7 +151,7 @@ def exact_pass(
                     add_product(sums, entry, alpha_y, kept[_RESIDUAL + j])
                     entry += 1
             if sloped:  # `_sums_to_score` multiplies by I − cssᵀ, which shortens s.
-                s, pull = frames[k, SHAPE], pull_rows(scratch)
+                s, pull = frames[k, SHAPE], pull_rows(scratch, sums)
                 beta *= 1 / (1 - frames[k, ETA, 0] * dot(s, s))
                 for i in range(d):
                     pull[i] = alpha * kept[_RESIDUAL + i] - beta * s[i]

@@ -12,7 +12,7 @@ import numpy as np
 
 from grbmix.models.kernel.compiling import allocating, compiled, internal, separate
 from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.linking import LINE, SOLID, Linked
+from grbmix.models.kernel.linking import LINE, SINGLES, SOLID, Linked
 from grbmix.models.kernel.passes import EXACT, NOISY_PASS, SCRATCH
 from grbmix.models.kernel.points import (
     CELLS_AT,
@@ -36,7 +36,7 @@ from grbmix.models.nodes import Nodes
 from grbmix.models.parameters import SHAPE, Units
 
 _blocks_for, _exact, _noisy = internal(blocks_for), EXACT.call, NOISY_PASS.call
-POINTS = Points(0, 0.0, 0.0, np.zeros((1, 1), dtype=int), LINE)
+POINTS = Points(0, 0.0, 0.0, np.zeros((1, 1), dtype=int), LINE, SINGLES)
 """An example, for signatures."""
 
 
@@ -122,6 +122,20 @@ def run_pass(
     return _exact(group, theta, skewed, scratch, out)
 
 
+@internal
+def add_part(scratch: Scratch, is_first: bool, is_counted: bool) -> None:
+    """Add one group's score to the whole, and its moments if it holds rows."""
+    components, rows, d = scratch.score.shape
+    for k in range(components):
+        for i in range(scratch.moments.shape[1]):
+            before = 0.0 if is_first else scratch.moments[k, i]
+            scratch.moments[k, i] = before + is_counted * scratch.part_moments[k, i]
+        for row in range(rows):
+            for i in range(d):
+                before = 0.0 if is_first else scratch.score[k, row, i]
+                scratch.score[k, row, i] = before + scratch.part[k, row, i]
+
+
 def over_groups(
     points: Points, theta: np.ndarray, skewed: bool, scratch: Scratch, pointwise: np.ndarray
 ) -> float:
@@ -130,8 +144,7 @@ def over_groups(
     Unless `pointwise` is empty, fill it instead: for each block of rows, K runs of memberships
     and one of log densities.
     """
-    components, rows, d = theta.shape
-    loglik, nothing = points.constant, pointwise[:0]
+    components, loglik, nothing = len(theta), points.constant, pointwise[:0]
     for number in range(len(points.groups)):
         entry = points.groups[number]
         weights, noisy = points.store[_run(entry, WEIGHTS_AT)], entry[NOISY]
@@ -147,14 +160,7 @@ def over_groups(
                 run_pass(noisy, _group(points, entry, shares), theta, skewed, scratch, nothing)
         else:
             loglik += run_pass(noisy, group, theta, skewed, scratch, pointwise)
-        for k in range(components):
-            for i in range(scratch.moments.shape[1]):
-                before = scratch.moments[k, i] if number else 0.0
-                scratch.moments[k, i] = before + is_counted * scratch.part_moments[k, i]
-            for row in range(rows):
-                for i in range(d):
-                    before = scratch.score[k, row, i] if number else 0.0
-                    scratch.score[k, row, i] = before + scratch.part[k, row, i]
+        add_part(scratch, number == 0, is_counted)
     return loglik
 
 

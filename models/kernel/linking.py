@@ -25,6 +25,7 @@ from grbmix.models.kernel.compiling import is_on_disk
 from grbmix.models.kernel.numba_internals import address_of, is_null, unpack_tuple
 
 LINE, PLANE, SOLID = np.zeros(1), np.zeros((1, 1)), np.zeros((1, 1, 1))
+SINGLES = np.zeros(1, np.float32)
 """Examples of arrays, for signatures."""
 
 
@@ -36,7 +37,7 @@ class Linked:
 
     def __init__(self, function: Any, result: Any, *arguments: Any) -> None:
         self.function, self._examples = function, (result, *arguments)
-        self._symbol, self._address = f"grbmix_{function.__name__}", np.zeros(1, dtype=np.intp)
+        self._symbol, self._address = f"grbmix_{function.__qualname__}", np.zeros(1, dtype=np.intp)
         binding.add_symbol(self._symbol, self._address.ctypes.data)
 
         def call(context: Any, *given: Any) -> tuple[Any, Callable]:

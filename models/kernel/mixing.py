@@ -13,10 +13,9 @@ from grbmix.models.kernel.compiling import inlined, internal
 from grbmix.models.kernel.covariates import add_weight_pull, collect_slopes, reweigh
 from grbmix.models.kernel.elementary import exp, log_of_sum
 from grbmix.models.kernel.lanes import (
-    WIDTH,
     Lanes,
-    lane_numbers,
     maximum,
+    row_numbers,
     rows_of,
     splat,
     total,
@@ -40,8 +39,8 @@ class Running(NamedTuple):
 
 
 @inlined
-def nothing_yet() -> Running:
-    return Running(splat(0.0), splat(1.0), 0.0)
+def nothing_yet(group: Group) -> Running:
+    return Running(splat(0.0, group.cells), splat(1.0, group.cells), 0.0)
 
 
 @inlined
@@ -60,11 +59,11 @@ def mix(
     Afterwards a row's weight times its membership is KEPT_LOG × KEPT_FACTOR × the value returned.
     """
     (components, _, d), p = theta.shape, covariates_of(theta)
-    cells, kept = rows_of(group.cells, block * group.fields), rows_of(scratch.lanes, 0)
-    share = theta[0, BACKGROUND, 0]
+    cells = rows_of(group.cells, block * group.fields)
+    kept, share = rows_of(scratch.lanes, 0, cells), theta[0, BACKGROUND, 0]
     if p:
         reweigh(cells, theta, scratch, kept, each)
-    top, outlying = kept[KEPT_LOG], splat(0.0)
+    top, outlying = kept[KEPT_LOG], splat(0.0, cells)
     for k in range(1, components):
         top = maximum(top, kept[k * each + KEPT_LOG])
     if share > 0:
@@ -78,19 +77,19 @@ def mix(
 
     loglik, product, outliers = running
     if len(group.weights) or len(pointwise):
-        weight = splat(1.0) if len(pointwise) else rows_of(group.weights, block)[0]
+        weight = splat(1.0, cells) if len(pointwise) else rows_of(group.weights, block)[0]
         log_density = top + log_of_sum(0.0, density)
         loglik += weight * log_density
         if len(pointwise):
-            out = rows_of(pointwise, block * (components + 1))
+            out = rows_of(pointwise, block * (components + 1), cells)
             out[components] = log_density + np.log1p(-share)
     else:
-        real = lane_numbers(block * WIDTH) < group.nodes
+        real = row_numbers(block, cells) < group.nodes
         weight = where(real, 1.0, 0.0)
         loglik += where(real, top, 0.0)
         product *= where(real, density, 1.0)
         if block % 8 == 7:  # One logarithm serves eight blocks.
-            loglik, product = loglik + log_of_sum(0.0, product), splat(1.0)
+            loglik, product = loglik + log_of_sum(0.0, product), splat(1.0, cells)
     normaliser = weight / density
     if share > 0:
         outliers += total(outlying * normaliser)
@@ -99,7 +98,7 @@ def mix(
         if has_factor:
             member *= kept[k * each + KEPT_FACTOR]
         if len(pointwise):
-            rows_of(pointwise, block * (components + 1))[k] = member
+            rows_of(pointwise, block * (components + 1), cells)[k] = member
         else:
             add_weight_pull(cells, theta, k, scratch, member, weight - outlying * normaliser)
     return normaliser, Running(loglik, product, outliers)
@@ -108,13 +107,15 @@ def mix(
 @internal
 def finish(theta: np.ndarray, scratch: Scratch, running: Running) -> float:
     """Collect the group's sums, with the derivatives in weights and background. Return its ln L."""
-    collect_sums(scratch)
+    sums = rows_of(scratch.sums, 0, running.loglik)
+    collect_sums(scratch, sums)
     members, share, classed = scratch.part_moments[:, SUM_ONE], theta[0, BACKGROUND, 0], 0.0
     for k in range(len(theta)):
         classed += members[k]
     for k in range(len(theta)):
-        sloped = covariates_of(theta) > 0
-        expected = collect_slopes(k, scratch) if sloped else classed * np.exp(theta[k, WEIGHT, 0])
+        expected = classed * np.exp(theta[k, WEIGHT, 0])
+        if covariates_of(theta):
+            expected = collect_slopes(k, scratch, sums)
         scratch.part[k, WEIGHT, 0] = members[k] - expected
     slope = running.outliers / share - classed / (1 - share) if share > 0 else 0.0
     scratch.part[0, BACKGROUND, 0] = slope

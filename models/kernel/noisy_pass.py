@@ -209,9 +209,9 @@ def noisy_pass(
     for k in range(components if own_nu else 1):
         count = _fill_nodes(max(theta[k, ETA, 0], heavy * LEAST_ETA), d, group.rough, nodes[k])
     negligible = LOG_NEGLIGIBLE / 4 if group.rough else LOG_NEGLIGIBLE
-    fill_tails(scratch.tails[0], 0.0, d, skewed)
+    fill_tails(scratch.tails[0], 0.0, d, skewed, False)
     _fill_frames(theta, scratch.frames)
-    running = nothing_yet()
+    running = nothing_yet(group)
     for block in range(group.blocks):
         cells = rows_of(group.cells, block * group.fields)
         noise = rows_of(group.cells, (block + 1) * group.fields - triangle(d, 0))
@@ -241,7 +241,7 @@ def noisy_pass(
                 add_product(rows_of(scratch.sums, 0), k * (each - 1) + entry, share, kept[entry])
             if sloped:
                 for i in range(d):
-                    pull_rows(scratch)[i] = share * kept[VECTORS + i]
+                    pull_rows(scratch, cells)[i] = share * kept[VECTORS + i]
                 add_centre_pull(cells, theta, k, scratch)
 
     loglik = finish(theta, scratch, running)

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
-from numba.core import caching, cgutils, event
+from numba.core import caching, cgutils, codegen, compiler, event
 
 from grbmix.models import notices
 from grbmix.models.interrupts import uninterrupted
@@ -17,6 +17,32 @@ make_struct, is_negative, is_null = (
     cgutils.is_neg_int,
     cgutils.is_null,
 )
+
+
+class _Unfinished(codegen.JITCodeLibrary):
+    """Code that is only linked into its callers, which optimise it and make the machine code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class ForCallers(compiler.Compiler):
+    """The pipeline of a function that only compiled code calls. Numba's own would optimise it and
+    make machine code that never runs, which takes a third of a first run."""
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        # Numba knows each compiled version by a built-in callable, so it gets one of its own.
+        result = super().compile_extra(function)._replace(entry_point=[].copy)
+        result.target_context.insert_user_function(
+            result.entry_point, result.fndesc, [result.library]
+        )
+        return result
 
 
 def address_of(function: Any, arguments: tuple, returns: Any) -> int:

@@ -14,6 +14,7 @@ from grbmix.models.parameters import Units
 
 # The columns of `Points.groups`. The last four say where in the store a run begins, or are −1.
 NODES, FIELDS, NOISY, ROUGH, SUMMED, CELLS_AT, WEIGHTS_AT, LOG_WEIGHTS_AT, ROWS_AT = range(9)
+_MOST_SINGLES, _FARTHEST_SINGLE = 1 << 15, 1e4
 
 
 class Group(NamedTuple):
@@ -41,6 +42,8 @@ class Points(NamedTuple):
     """What the log-likelihood has from the weights of nodes that are a whole row."""
     groups: np.ndarray
     store: np.ndarray
+    singles: np.ndarray
+    """The cells and then any weights again, for `quick`; or nothing."""
 
 
 def aligned_zeros(size: int) -> np.ndarray:
@@ -111,4 +114,22 @@ def lay_out(groups: Sequence[Nodes], n: int, units: Units, rough: bool = False) 
         for column, run in runs.items():
             if run is not None:
                 store[entry[column] :][: len(run)] = run
-    return Points(n, float(total), float(constant), table, store)
+    return Points(n, float(total), float(constant), table, store, np.empty(0, np.float32))
+
+
+def with_singles(points: Points) -> Points:
+    """Add a single-precision copy of one group of exact rows, unless they are too many to sum in
+    it or some lie too far out."""
+    if points.n > _MOST_SINGLES:
+        return points
+    pairs, runs = -(-points.n // (2 * WIDTH)), []
+    end = blocks_for(points.n) * points.groups[0, FIELDS] * WIDTH
+    for run in points.store[:end], points.store[end:]:  # The weights, if any, follow the cells.
+        blocks = np.zeros((2 * pairs, len(run) // blocks_for(points.n) // WIDTH, WIDTH))
+        blocks.ravel()[: len(run)] = run
+        runs.append(blocks.reshape(pairs, 2, *blocks.shape[1:]).swapaxes(1, 2).ravel())
+    if np.abs(runs[0]).max() > _FARTHEST_SINGLE:
+        return points
+    size = len(runs[0]) + len(runs[1])
+    singles = aligned_zeros(size // 2).view(np.float32)
+    return points._replace(singles=np.concatenate(runs, out=singles))

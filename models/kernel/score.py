@@ -12,7 +12,7 @@ import numpy as np
 
 from grbmix.models.kernel.compiling import allocating, inlined, internal
 from grbmix.models.kernel.density import TAILS
-from grbmix.models.kernel.lanes import WIDTH, rows_of, take_sum
+from grbmix.models.kernel.lanes import WIDTH, Rows, take_sum
 from grbmix.models.parameters import CENTRE, ETA, FACTOR, SHAPE, SPREAD, B
 from grbmix.models.special.scale_grid import MAX_NODES
 
@@ -100,9 +100,9 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
 
 
 @internal
-def collect_sums(scratch: Scratch) -> None:
+def collect_sums(scratch: Scratch, sums: Rows) -> None:
     """Move the running sums into `part` and `part_moments`."""
-    score, sums = scratch.part, rows_of(scratch.sums, 0)
+    score = scratch.part
     components, _, d = score.shape
     for k in range(components):
         first = k * sums_each(d)

@@ -5,7 +5,7 @@ from math import log1p
 import numpy as np
 
 from grbmix.models.kernel.compiling import internal
-from grbmix.models.special.tail_table import ORDERS, TAIL, TAIL_SLOPE, TERMS
+from grbmix.models.special.tail_table import SINGLE_TABLES, TABLES, TERMS
 
 
 @internal
@@ -31,14 +31,16 @@ def gamma_ratio(eta: float, d: int) -> tuple[float, float]:
 
 
 @internal
-def fill_tail_polynomials(epsilon: float, value: np.ndarray, slope: np.ndarray) -> None:
+def fill_tail_polynomials(
+    epsilon: float, single: bool, value: np.ndarray, slope: np.ndarray
+) -> None:
     """Reduce both tables to polynomials in w, for 1/ε degrees of freedom."""
-    x = 2 * np.sqrt(epsilon) - 1
+    x, tables = 2 * np.sqrt(epsilon) - 1, SINGLE_TABLES if single else TABLES
     previous, chebyshev = x, 1.0
     for term in range(TERMS):
         value[term] = slope[term] = 0.0
-    for order in range(ORDERS):
-        for term in range(TERMS):
-            value[term] += chebyshev * TAIL[order, term]
-            slope[term] += chebyshev * TAIL_SLOPE[order, term]
+    for order in range(tables.shape[1]):
+        for term in range(tables.shape[2]):
+            value[term] += chebyshev * tables[0, order, term]
+            slope[term] += chebyshev * tables[1, order, term]
         previous, chebyshev = chebyshev, 2 * x * chebyshev - previous

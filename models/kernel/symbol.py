@@ -45,7 +45,8 @@ def kernel_symbol() -> str:
         groups = np.zeros((int(data[_GROUPS]), _COLUMNS), np.int64)
         for i in range(groups.size):
             groups[i // _COLUMNS, i % _COLUMNS] = data[_TABLE + i]
-        points = Points(size, 0.0, data[_CONSTANT], groups, numba.carray(data, size)[_HEADER:])
+        store, no_singles = numba.carray(data, size)[_HEADER:], np.empty(0, np.float32)
+        points = Points(size, 0.0, data[_CONSTANT], groups, store, no_singles)
         scratch = scratch_for(points, theta)
         loglik = data_pass(points, theta, skewed > 0, scratch, points.store[:0])
         local_gradient(theta, scratch, gradient)
