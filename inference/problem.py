@@ -121,6 +121,13 @@ class Problem:
         weight = 0.0 if self.observed.selection else self.observed.total
         return -weight * float(np.log(self.units.unit).sum())
 
+    def cost(self, model: Model) -> float:
+        """Of one pass, in units of about two nanoseconds."""
+        d, family = self.columns, model.family
+        noisy = 8 if family.heavy else 3
+        nodes = sum(len(each.means) * (noisy if each.noisy else 1) for each in self.groups)
+        return nodes * model.components * (1 + d * d / 8) * (1 + family.skewed) * (1 + family.heavy)
+
     def space(self, model: Model, settings: Settings, reference: int | None = None) -> Space:
         return Space.of(model, settings.max_shape, self.census.blur, self.units.aspect, reference)
 

@@ -1,7 +1,8 @@
 """Running compiled work on threads, in a way that Ctrl-C can stop."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -41,3 +42,17 @@ class Threads:
     def map[T](self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterable[T]:
         """Results in order. Outside a `with` block, the calling thread does the work."""
         return self._pool.map(function, items) if self._pool else map(function, items)
+
+    def share[T](self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        """As `map`, for a task that is itself on one of these threads. It does whatever no other
+        thread has begun, so it never waits for its own place."""
+        futures: list[Future[T]] = []
+        with suppress(RuntimeError):  # The pool is closed once the run has been stopped.
+            if self._pool and self.workers > 1:
+                futures = [self._pool.submit(function, item) for item in items[:-1]]
+        own = {
+            i: function(items[i])
+            for i in reversed(range(len(items)))
+            if i >= len(futures) or futures[i].cancel()
+        }
+        return [own[i] if i in own else futures[i].result() for i in range(len(items))]

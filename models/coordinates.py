@@ -39,6 +39,8 @@ class Space(NamedTuple):
     """(d,) a typical error for each column, or zero."""
     aspect: np.ndarray
     """(d,) the proportions that a sphere has in these units."""
+    guide: np.ndarray = np.empty((0, 0))
+    """(size, size) from a gradient to the step to the maximum, if that is roughly known."""
 
     @classmethod
     def of(
@@ -230,3 +232,17 @@ def stepped(point: np.ndarray, step: np.ndarray, space: Space) -> tuple[np.ndarr
     moved, theta = np.empty_like(point), np.empty_like(point)
     move(point, np.ascontiguousarray(step), space, moved, theta)
     return moved, theta
+
+
+class Flat(NamedTuple):
+    """No priors. The PyMC model's free variable is a step from `anchor`."""
+
+    anchor: np.ndarray
+    space: Space
+
+    @property
+    def data(self) -> dict[str, np.ndarray]:
+        """The values of that model's data variables."""
+        space = self.space
+        given = {"anchor": as_point(self.anchor, space), "slots": space.slots, "blur": space.blur}
+        return given | {"max_shape": np.array(space.max_shape)}

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import pickle
 import secrets
 import shutil
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
@@ -46,6 +48,19 @@ def replacing(path: str | PathLike) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def kept[T](key: str, make: Callable[[], T]) -> T:
+    """What `make` gave for this key before, from the cache. A damaged copy is made again."""
+    path = cache_folder() / "graphs" / hashlib.sha256(key.encode()).hexdigest()[:32]
+    with suppress(Exception):  # Unpickling damaged bytes can raise anything.
+        return pickle.loads(zlib.decompress(path.read_bytes()))
+    made = make()
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as temporary:
+            temporary.write_bytes(zlib.compress(pickle.dumps(made), 1))
+    return made
 
 
 @contextmanager

@@ -14,9 +14,10 @@ from grbmix.inference.maximum.solve import pose
 from grbmix.inference.results.fit import Fit
 from grbmix.inference.settings import Settings
 from grbmix.models.checks import GrbmixError
+from grbmix.models.coordinates import Flat
 from grbmix.models.graph.kernel_op import KernelLoglik
 from grbmix.models.graph.observing import checked_blocks, standard_parts
-from grbmix.models.graph.pymc_model import Flat, mixture_model, packed
+from grbmix.models.graph.pymc_model import mixture_model, packed
 from grbmix.models.kernel.symbol import flattened
 from grbmix.models.mixture import Mixture
 from grbmix.models.priors import Priors

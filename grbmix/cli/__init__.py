@@ -1,6 +1,8 @@
 """The command line. Each command is a module, which imports the package only when it runs."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -62,11 +64,20 @@ def _fail(message: object) -> int:
     return 1
 
 
+def _take_the_process() -> None:
+    """It is ours, and ends with the command."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, at_once)
+    # Imports make a million lasting objects. Searching them for garbage would add half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> int:
     spell_out_symbols()
     args = build_parser().parse_args(arguments)
-    if arguments is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, at_once)  # The process is ours, and ends with the command.
+    if arguments is None:
+        _take_the_process()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(

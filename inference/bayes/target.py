@@ -10,16 +10,14 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from grbmix.inference.bayes.labels import Labels
 from grbmix.inference.problem import Problem
 from grbmix.models.interrupts import whole_imports
 from grbmix.models.kernel.compiling import callback, compiled
+from grbmix.models.kernel.linking import FLOATS, by_address
 from grbmix.models.kernel.points import aligned_zeros
-from grbmix.models.kernel.symbol import FLOATS
 from grbmix.models.priors import Priors
 from grbmix.models.spec import Model
 from grbmix.models.storage import source_digest
@@ -29,6 +27,7 @@ DENSITY = types.void(types.int64, types.float64, *[FLOATS] * 3)
 numbers: the gradient of ln prior + β ln L, then ln prior and ln L."""
 ADDRESS, START = 0, 8
 """The data begin with the function's address. What the function reads begins at `START`."""
+_call = by_address(DENSITY)
 
 
 class Target:
@@ -106,16 +105,6 @@ def with_function(function: Any, numbers: np.ndarray) -> np.ndarray:
     data = aligned_zeros(START + len(numbers))
     data[ADDRESS], data[START:] = function.address, numbers
     return data
-
-
-@intrinsic
-def _call(context: Any, address: Any, size: Any, power: Any, vector: Any, out: Any, data: Any):  # type: ignore[no-untyped-def]
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values[1:]])
-        builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
-        return context.get_dummy_value()
-
-    return types.void(types.int64, *DENSITY.args), lower
 
 
 @compiled

@@ -1,8 +1,9 @@
 """Accelerated EM: quasi-Newton steps on the gradient that the E-step gives for free.
 
 It is L-BFGS started from EM's own metric (each component's parameters scaled by one over its
-members), after Jamshidian and Jennrich (1997). It moves in the coordinates of `models.coordinates`.
-It begins in single precision where it can, and changes to double before anything is decided.
+members), after Jamshidian and Jennrich (1997), or from the space's guide if it has one.
+It moves in the coordinates of `models.coordinates`. It begins in single precision where it can, and
+changes to double before anything is decided.
 """
 
 import numpy as np
@@ -14,7 +15,7 @@ from grbmix.models.kernel.lanes import WIDTH, rows_of, splat, total
 from grbmix.models.kernel.likelihood import data_pass, scratch_for
 from grbmix.models.kernel.points import Points
 from grbmix.models.kernel.quick import quick_pass, rounding_error, suits
-from grbmix.models.kernel.score import local_gradient
+from grbmix.models.kernel.score import dot, local_gradient
 
 OUTCOMES = ("converged", "abandoned", "unconverged", "collapsed")
 CONVERGED, ABANDONED, UNCONVERGED, COLLAPSED = range(4)
@@ -54,11 +55,11 @@ def _copy(source: np.ndarray, out: np.ndarray) -> None:
 
 # The rows of one array of vectors. Past steps and gradient changes follow in pairs. These are NumPy
 # integers, since Numba compiles a function again for each plain integer constant that it is given.
-_GRADIENT, _NEW_GRADIENT, _METRIC, _STEP, _PAIRS = np.arange(5)
+_GRADIENT, _NEW_GRADIENT, _METRIC, _STEP, _SPARE, _PAIRS = np.arange(6)
 
 
 @internal
-def _direction(vectors: np.ndarray, numbers: np.ndarray, pairs: int) -> None:
+def _direction(vectors: np.ndarray, numbers: np.ndarray, pairs: int, guide: np.ndarray) -> None:
     """L-BFGS's two loops. `numbers` holds 1/(s·y) for each pair, and room for a second row."""
     _add(vectors, _STEP, 0.0, _GRADIENT, 1.0)
     oldest, scale = max(0, pairs - _MEMORY), 1.0
@@ -66,6 +67,7 @@ def _direction(vectors: np.ndarray, numbers: np.ndarray, pairs: int) -> None:
         slot = pair % _MEMORY
         numbers[1, slot] = numbers[0, slot] * _dot(vectors, _PAIRS + 2 * slot, _STEP)
         _add(vectors, _STEP, 1.0, _PAIRS + 2 * slot + 1, -numbers[1, slot])
+    _add(vectors, _SPARE, 0.0, _STEP, 1.0)
     if pairs:
         slot, length = (pairs - 1) % _MEMORY, 0.0
         for i in range(vectors.shape[1]):
@@ -73,6 +75,8 @@ def _direction(vectors: np.ndarray, numbers: np.ndarray, pairs: int) -> None:
         scale = 1.5 / (numbers[0, slot] * length)
     for i in range(vectors.shape[1]):
         vectors[_STEP, i] *= scale * vectors[_METRIC, i]
+    for i in range(len(guide)):
+        vectors[_STEP, i] = dot(guide[i], vectors[_SPARE])
     for pair in range(oldest, pairs):
         slot = pair % _MEMORY
         back = numbers[0, slot] * _dot(vectors, _PAIRS + 2 * slot + 1, _STEP)
@@ -93,10 +97,12 @@ def _remember(vectors: np.ndarray, numbers: np.ndarray, pairs: int, promise: flo
 
 
 @internal
-def _next_step(vectors: np.ndarray, numbers: np.ndarray, pairs: int, boost: float) -> float:
+def _next_step(
+    vectors: np.ndarray, numbers: np.ndarray, pairs: int, guide: np.ndarray, boost: float
+) -> float:
     """From the new gradient. Return the gain that it promises."""
     _add(vectors, _GRADIENT, 0.0, _NEW_GRADIENT, 1.0)
-    _direction(vectors, numbers, pairs)
+    _direction(vectors, numbers, pairs, guide)
     longest = 0.0
     for entry in vectors[_STEP]:
         longest = max(longest, abs(entry))
@@ -172,7 +178,7 @@ def climb(
                 pairs, boost = pairs + 1, 1.0
             elif promise:  # The likelihood curves upward here, so stride out.
                 boost *= 3
-            promise = _next_step(vectors, numbers, pairs, boost)
+            promise = _next_step(vectors, numbers, pairs, space.guide, boost)
 
         if quick and (outcome != _GOING or not (promise > slack / 10 and suits(points, theta))):
             for slot in range(space.size):  # Take this point again, in double precision.

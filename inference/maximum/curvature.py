@@ -1,4 +1,4 @@
-"""The log-likelihood's curvature at a maximum, which scales MAP's steps and gives errors."""
+"""The log-likelihood's curvature at a maximum, which scales steps and gives errors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from grbmix.models.parameters import WEIGHT
 from grbmix.models.spec import Model
 
 _NUDGE = 1e-4
+_SLACK = 1e-3
+"""A stand-in is not trusted to show a smaller stiffness."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,19 @@ def slope_at(
 
 
 def curvature(problem: Problem, theta: np.ndarray, model: Model, settings: Settings) -> Curvature:
-    """By differences of the kernel's gradient."""
     space = problem.space(model, settings, reference=int(theta[:, WEIGHT, 0].argmax()))
+    return _curvature_in(space, problem, theta)
+
+
+def guided(space: Space, stand_in: Problem, theta: np.ndarray, problem: Problem) -> Space:
+    """The space for a climb on `problem` from `theta`, a maximum of its stand-in."""
+    bowl = _curvature_in(space, stand_in, theta)
+    guide = bowl.axes.T @ (bowl.axes / np.maximum(np.abs(bowl.stiffness), _SLACK)[:, None])
+    return space._replace(guide=guide * stand_in.points.total / problem.points.total)
+
+
+def _curvature_in(space: Space, problem: Problem, theta: np.ndarray) -> Curvature:
+    """By differences of the kernel's gradient."""
     point = as_point(theta, space)
     here, metric = slope_at(problem, point, np.zeros(space.size), space)
     lengths = np.sqrt(metric)

@@ -23,11 +23,7 @@ class Effort:
 
     def affordable(self, problem: Problem, model: Model) -> int:
         """How many starts one model can have, for a cost that does not depend on the model."""
-        d, family = problem.columns, model.family
-        noisy = 8 if family.heavy else 3
-        nodes = sum(len(each.means) * (noisy if each.noisy else 1) for each in problem.groups)
-        cost = nodes * model.components * (1 + d * d / 8) * (1 + family.skewed) * (1 + family.heavy)
-        return int(self.round * 1e7 / 6 / cost)
+        return int(self.round * 1e7 / 6 / problem.cost(model))
 
     def most_starts(self, problem: Problem, model: Model) -> int:
         fixed = self.settings.starts

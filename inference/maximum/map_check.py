@@ -15,8 +15,7 @@ from grbmix.inference.maximum.starts import loosen, propose
 from grbmix.inference.problem import Problem
 from grbmix.inference.settings import Settings
 from grbmix.inference.threads import Threads
-from grbmix.models.coordinates import Space, as_point, stepped
-from grbmix.models.graph.pymc_model import Flat
+from grbmix.models.coordinates import Flat, Space, as_point, stepped
 from grbmix.models.mixture import Mixture
 from grbmix.models.parameters import ETA, SHAPE, unpack
 from grbmix.models.spec import Family, Model
@@ -130,13 +129,13 @@ class Checker:
 def climb_by_map(batch: Batch) -> None:
     """`peaks.climb_by_em`, with the PyMC model doing the climbing."""
     problem, space, settings = batch.problem, batch.space, batch.settings
-    checker = Checker(problem, settings, Threads())
+    checker, stop = Checker(problem, settings, Threads()), batch.threads.stop
     for theta, record, out in zip(batch.thetas, batch.records, batch.traces, strict=True):
         propose(int(record[KIND]), problem.census, theta, int(record[SEED]))
         loosen(int(record[KIND]), theta, space)
         trace: list[float] = []
         record[OUTCOME], still = UNCONVERGED, np.zeros(space.size)
-        while record[OUTCOME] == UNCONVERGED and len(trace) < len(out) and not batch.stop[0]:
+        while record[OUTCOME] == UNCONVERGED and len(trace) < len(out) and not stop[0]:
             # Legs grow longer; each is anchored and scaled afresh.
             axes = np.diag(np.sqrt(slope_at(problem, as_point(theta, space), still, space)[1]))
             function = checker.objective_at(batch.model, theta, space)

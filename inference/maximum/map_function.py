@@ -1,4 +1,4 @@
-"""The flat PyMC model's log density and gradient, built once for any rows and any K.
+"""The flat PyMC model's log density and gradient on given rows.
 
 It runs on NumPy, since MAP takes so few steps that compiling it further would never pay.
 """
@@ -7,66 +7,42 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from importlib.metadata import version
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-import pymc as pm
-import pytensor
-import pytensor.tensor as pt
-from pytensor.compile import SharedVariable
-from pytensor.graph import graph_inputs, graph_replace, node_rewriter, rewrite_graph
-from pytensor.graph.rewriting.basic import in2out
 
 from grbmix.inference.threads import Threads
-from grbmix.models.coordinates import Space
-from grbmix.models.graph.interpreter import interpreted
-from grbmix.models.graph.logpdf import rows_logpdf
-from grbmix.models.graph.pymc_model import Flat, flat_data, flat_parts
+from grbmix.models.coordinates import Flat
+from grbmix.models.graph.interpreter import Program
+from grbmix.models.interrupts import whole_imports
 from grbmix.models.nodes import Nodes
-from grbmix.models.parameters import FACTOR
 from grbmix.models.spec import Model
+from grbmix.models.storage import kept, source_digest
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """From a step to the log-likelihood and its gradient."""
 
 _CELLS = 1 << 16
 """Nodes are taken in chunks of about this many nodes × components, to bound the memory."""
-_DIMENSIONS = {"means": 2, "covariances": 2, "covariates": 2}
 _building = threading.Lock()
 
 
-@node_rewriter([pt.second])
-def _broadcast_by_numpy(_: Any, node: Any) -> list[Any]:
-    """`second`, which gradients use to broadcast, has no NumPy form and would loop in Python."""
-    like, value = node.inputs
-    return [pt.switch(like, value, value)]
+@cache
+def _template(model: Model, d: int, arrays: tuple[str, ...]) -> Program:
+    """It is kept on disk, so that later runs need not import PyMC to build it again."""
+
+    def build() -> Program:
+        with whole_imports():
+            from grbmix.models.graph.flat_graph import flat_graph
+        return Program.of(flat_graph(model, d, arrays))
+
+    return kept(f"{_version()} {model!r} {d} {arrays}", build)
 
 
 @cache
-def _template(model: Model, d: int, arrays: tuple[str, ...]) -> Any:
-    """For chunks that have these `arrays` of `Nodes`."""
-    anchor = np.zeros((model.components, FACTOR + d + 2 * model.covariates, d))
-    with pm.Model() as built:
-        parts = flat_parts(Flat(anchor, Space.of(model, 1.0, np.zeros(d), np.ones(d))), model, d)
-        given = {
-            name: pm.Data(
-                name, np.zeros((2,) * _DIMENSIONS.get(name, 1), int if name == "rows" else float)
-            )
-            for name in arrays
-        }
-        logs = rows_logpdf(Nodes(**given, summed="rows" in given), parts, d)
-        pm.Potential("x", (logs * given.get("weights", 1.0)).sum())
-    logp: Any = built.logp(jacobian=False)
-    data: Any = {
-        v: v.type(name=v.name) for v in graph_inputs([logp]) if isinstance(v, SharedVariable)
-    }
-    logp = graph_replace(logp, data)
-    gradients: Any = pytensor.grad(logp, built.value_vars)
-    outputs = rewrite_graph(
-        [logp, *gradients], include=(), custom_rewrite=in2out(_broadcast_by_numpy)
-    )
-    return interpreted(outputs)
+def _version() -> tuple[str, ...]:
+    return source_digest("models/**/*.py"), *map(version, ("numpy", "pymc", "pytensor"))
 
 
 def _chunks(nodes: Nodes, size: int) -> Iterator[dict[str, np.ndarray]]:
@@ -87,7 +63,7 @@ def _chunks(nodes: Nodes, size: int) -> Iterator[dict[str, np.ndarray]]:
 
 def objective(groups: Sequence[Nodes], model: Model, flat: Flat, threads: Threads) -> Objective:
     """The log-likelihood of these nodes under the flat model."""
-    d, fixed = flat.anchor.shape[-1], flat_data(flat)
+    d, fixed = flat.anchor.shape[-1], flat.data
     kind = replace(model, components=2, scales="full", own_nu=False)  # The slots say the rest.
     chunks: list[dict[str, np.ndarray]] = []
     for nodes in groups:

@@ -9,6 +9,8 @@ import numpy as np
 
 from grbmix.inference.maximum.batch import FAULT, KIND, LOGLIK, OUTCOME, SEED, STEPS, run_batch
 from grbmix.inference.maximum.climb import COLLAPSED, CONVERGED, SAME_MAXIMUM
+from grbmix.inference.maximum.curvature import guided
+from grbmix.inference.maximum.shards import sharded
 from grbmix.inference.maximum.starts import VACANT
 from grbmix.inference.problem import Problem
 from grbmix.inference.settings import Settings
@@ -18,8 +20,8 @@ from grbmix.models.parameters import ETA, WEIGHT
 from grbmix.models.spec import Model
 
 _KEPT = 4
-_BRIEF = 10_000
-"""Starts that together climb on fewer values than this are over too soon to hand to threads."""
+_BRIEF = 20_000
+"""Starts whose passes together cost less than this are over too soon to hand to threads."""
 _NO_TAILS = 1e-6
 """A smaller η is ν = ∞."""
 
@@ -113,7 +115,7 @@ class Batch(NamedTuple):
     thetas: np.ndarray
     records: np.ndarray
     traces: np.ndarray
-    stop: np.ndarray
+    threads: Threads
 
 
 type Engine = Callable[[Batch], None]
@@ -121,8 +123,10 @@ type Engine = Callable[[Batch], None]
 
 def climb_by_em(batch: Batch) -> None:
     problem, least = batch.problem, float(batch.settings.min_members)
-    arrays = batch.thetas, batch.records, batch.traces, batch.stop
-    run_batch(problem.points, problem.census, batch.space, least, batch.target, *arrays)
+    arrays = batch.thetas, batch.records, batch.traces, batch.threads.stop
+    shape, cost = batch.space.slots.shape, problem.cost(batch.model)
+    with sharded(problem.points, shape, cost, batch.threads) as points:
+        run_batch(points, problem.census, batch.space, least, batch.target, *arrays)
 
 
 @dataclass(frozen=True)
@@ -133,14 +137,19 @@ class Climber:
     settings: Settings
     threads: Threads
     engine: Engine = climb_by_em
-    batch: int = 6
+    batch: int = 3
     """Starts are shared among threads so many at a time, so the threads' number changes nothing."""
 
     def run(
-        self, model: Model, starts: list[Start], target: float, rng: np.random.Generator
+        self,
+        model: Model,
+        starts: list[Start],
+        target: float,
+        rng: np.random.Generator,
+        stand_in: Problem | None = None,
     ) -> Solution:
-        problem = self.problem
-        settings = self.settings
+        """If the starts are maxima of a `stand_in`, its curvature there guides their climbs."""
+        problem, settings = self.problem, self.settings
         space = problem.space(model, settings)
         thetas = np.zeros((len(starts), *space.slots.shape))
         thetas[:, :, WEIGHT, 0] = VACANT
@@ -154,12 +163,12 @@ class Climber:
 
         def run_from(first: int) -> None:
             part = slice(first, first + self.batch)
-            arrays = thetas[part], records[part], traces[part], self.threads.stop
-            self.engine(Batch(problem, settings, model, space, target, *arrays))
+            arrays = thetas[part], records[part], traces[part], self.threads
+            own = guided(space, stand_in, thetas[first], problem) if stand_in else space
+            self.engine(Batch(problem, settings, model, own, target, *arrays))
 
-        brief = len(problem.points.store) * len(starts) < _BRIEF or (
-            len(starts) <= self.batch and len(problem.points.store) < 5 * _BRIEF
-        )
+        cost = problem.cost(model)
+        brief = cost * len(starts) < _BRIEF or (len(starts) <= self.batch and cost < 10 * _BRIEF)
         list((map if brief else self.threads.map)(run_from, range(0, len(starts), self.batch)))
         thetas[:, :, ETA, 0] *= thetas[:, :, ETA, 0].max(axis=1, keepdims=True) > _NO_TAILS
         peaks = [

@@ -11,6 +11,7 @@ from grbmix.inference.maximum.crowds import overlooked
 from grbmix.inference.maximum.effort import Effort
 from grbmix.inference.maximum.peaks import (
     Climber,
+    Peak,
     Solution,
     Start,
     generator,
@@ -26,6 +27,12 @@ _CLOSE = 10.0
 """A model's maxima that are this close to its best on the stand-in are all climbed."""
 _OUT_OF_REACH = 100.0
 """A simpler model that is this far behind on the stand-in need not be climbed."""
+_GUIDE_SAVES = 15
+"""About how many steps the stand-in's curvature saves a climb."""
+
+
+def _given(peaks: list[Peak], components: int) -> list[Start]:
+    return [(GIVEN, peak.theta) for peak in peaks if len(peak.theta) == components]
 
 
 def stand_in(
@@ -81,10 +88,12 @@ class Refiner:
         inherited = [self.solve(other).peaks for other in rivals]
         own = self.screened[model].peaks
         floor = with_floor([], inherited)
-        close = [peak for peak in own[:3] if peak.loglik > top(own) - _CLOSE] + floor
-        starts: list[Start] = [(GIVEN, peak.theta) for peak in close if len(peak.theta) == k]
-        first = climber.run(model, starts[:2], top(floor), rng)
-        starts, target = starts[2:], top(floor + first.peaks)
+        close = _given([peak for peak in own[:3] if peak.loglik > top(own) - _CLOSE], k)
+        price = model.parameters(self.stand_in.columns) * self.stand_in.cost(model)
+        guide = self.stand_in if price < _GUIDE_SAVES * climber.problem.cost(model) else None
+        first = climber.run(model, close[:2], top(floor), rng, guide)
+        first += climber.run(model, close[2:], top(floor + first.peaks), rng, guide)
+        starts, target = _given(floor, k), top(floor + first.peaks)
         if self._is_subsample and k > 1:
             smaller, problem = replace(model, components=k - 1), climber.problem
             rare = 8 * len(problem) // len(self.stand_in)  # So few can have escaped the subsample.

@@ -1,7 +1,7 @@
 """The PyMC model of a mixture: the one that MAP maximises, NUTS samples and users extend."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
 from grbmix.models import variables
-from grbmix.models.coordinates import LEAST_SHARE, Space, as_point
+from grbmix.models.coordinates import LEAST_SHARE, Flat
 from grbmix.models.graph.distributions import inverse_root
 from grbmix.models.graph.logpdf import natural, rows_logpdf
 from grbmix.models.nodes import Nodes
@@ -19,13 +19,6 @@ from grbmix.models.priors import BETA, DIRICHLET, GAMMA, NORMAL, STUDENT, STUDEN
 from grbmix.models.spec import Model
 from grbmix.models.special.scale_grid import LEAST_ETA
 from grbmix.models.unseen import strata
-
-
-class Flat(NamedTuple):
-    """No priors. The free variable is a step from `anchor`, as in `models.coordinates`."""
-
-    anchor: np.ndarray
-    space: Space
 
 
 def present(parts: Parts, model: Model, d: int) -> Parts:
@@ -42,16 +35,9 @@ def packed(parts: Parts, d: int, p: int) -> Tensor:
     return theta
 
 
-def flat_data(flat: Flat) -> dict[str, np.ndarray]:
-    """The values of the data variables that `flat_parts` makes."""
-    space = flat.space
-    given = {"anchor": as_point(flat.anchor, space), "slots": space.slots, "blur": space.blur}
-    return given | {"max_shape": np.array(space.max_shape)}
-
-
 def flat_parts(flat: Flat, model: Model, d: int) -> Parts:
     """The parameters that the free variable `steps` leads to."""
-    data = {name: pm.Data(name, value) for name, value in flat_data(flat).items()}
+    data = {name: pm.Data(name, value) for name, value in flat.data.items()}
     steps = pm.Flat("steps", shape=(data["slots"].max() + 1,))
     steps = pt.switch(data["slots"] >= 0, steps[data["slots"]], 0.0)
     point, step = (unpack(each, d, model.covariates) for each in (data["anchor"], steps))

@@ -92,6 +92,4 @@ def internal[F: Callable[..., Any]](function: F) -> F:
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile part of a hot loop into the loop."""
-    return numba.njit(forceinline=True, **NO_ALLOCATION, **_CALLEE)(
-        function
-    )
+    return numba.njit(forceinline=True, **NO_ALLOCATION, **_CALLEE)(function)

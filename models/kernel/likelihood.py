@@ -9,10 +9,11 @@ identity, a second pass with those shares for weights gives the score.
 from collections.abc import Sequence
 
 import numpy as np
+from numba import types
 
 from grbmix.models.kernel.compiling import allocating, compiled, internal, separate
 from grbmix.models.kernel.lanes import WIDTH
-from grbmix.models.kernel.linking import LINE, SINGLES, SOLID, Linked
+from grbmix.models.kernel.linking import FLOATS, LINE, SINGLES, SOLID, Linked, by_address
 from grbmix.models.kernel.passes import EXACT, NOISY_PASS, SCRATCH
 from grbmix.models.kernel.points import (
     CELLS_AT,
@@ -35,8 +36,9 @@ from grbmix.models.kernel.score import Scratch, local_gradient, new_scratch
 from grbmix.models.nodes import Nodes
 from grbmix.models.parameters import SHAPE, Units
 
+_delegated = by_address(types.float64(FLOATS, types.int64, FLOATS, FLOATS))
 _blocks_for, _exact, _noisy = internal(blocks_for), EXACT.call, NOISY_PASS.call
-POINTS = Points(0, 0.0, 0.0, np.zeros((1, 1), dtype=int), LINE, SINGLES)
+POINTS = Points(0, 0.0, 0.0, np.zeros((1, 1), dtype=int), LINE, SINGLES, 0)
 """An example, for signatures."""
 
 
@@ -144,6 +146,9 @@ def over_groups(
     Unless `pointwise` is empty, fill it instead: for each block of rows, K runs of memberships
     and one of log densities.
     """
+    if points.delegate and not len(pointwise):
+        score, moments = scratch.score.ctypes, scratch.moments.ctypes
+        return _delegated(points.delegate, theta.ctypes, skewed, score, moments)
     components, loglik, nothing = len(theta), points.constant, pointwise[:0]
     for number in range(len(points.groups)):
         entry = points.groups[number]
@@ -189,6 +194,16 @@ def evaluate_many(
         if len(gradients):
             local_gradient(thetas[draw], scratch, gradients[draw])
     return logliks
+
+
+@compiled
+def score_of(
+    points: Points, theta: np.ndarray, skewed: bool
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log-likelihood, score and moments."""
+    scratch = scratch_for(points, theta)
+    loglik = data_pass(points, theta, skewed, scratch, points.store[:0])
+    return loglik, scratch.score, scratch.moments
 
 
 def evaluate(points: Points, thetas: np.ndarray, skewed: bool) -> tuple[np.ndarray, np.ndarray]:

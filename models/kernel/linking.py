@@ -27,6 +27,7 @@ from grbmix.models.kernel.numba_internals import address_of, is_null, unpack_tup
 LINE, PLANE, SOLID = np.zeros(1), np.zeros((1, 1)), np.zeros((1, 1, 1))
 SINGLES = np.zeros(1, np.float32)
 """Examples of arrays, for signatures."""
+FLOATS = types.CPointer(types.float64)
 
 
 class Linked:
@@ -74,6 +75,25 @@ class Linked:
         return value
 
 
+def by_address(signature: Any) -> Any:
+    """For compiled code: `call(address, *arguments)`, of a C function with this signature."""
+
+    def lower(context: Any, builder: Any, called: Any, packed: Any) -> Any:
+        wanted = types.intp, *signature.args
+        given = zip(unpack_tuple(builder, packed[0]), called.args[0], wanted, strict=True)
+        address, *values = (context.cast(builder, *each) for each in given)
+        is_void = signature.return_type == types.void
+        result = ir.VoidType() if is_void else context.get_value_type(signature.return_type)
+        kind = ir.FunctionType(result, [value.type for value in values])
+        value = builder.call(builder.inttoptr(address, kind.as_pointer()), values)
+        return context.get_dummy_value() if is_void else value
+
+    def call(context: Any, *given: Any) -> tuple[Any, Callable]:
+        return signature.return_type(types.StarArgTuple.from_types(given)), lower
+
+    return intrinsic(call)
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -84,8 +104,8 @@ def _helped(module: str) -> Iterator[None]:
     helper = None
     with suppress(OSError):
         root = str(Path(import_module("grbmix").__file__ or "").parents[1])
-        code = f"import sys; sys.path.insert(0, {root!r}); import {module} as m\n"
-        code += "for piece in m.PIECES[::-1]: piece.link()"
+        code = f"import gc, sys; gc.disable(); sys.path.insert(0, {root!r})\n"
+        code += f"import {module} as m\nfor piece in m.PIECES[::-1]: piece.link()"
         quiet = subprocess.DEVNULL
         helper = subprocess.Popen(
             [sys.executable, "-P", "-c", code], stdin=quiet, stdout=quiet, stderr=quiet

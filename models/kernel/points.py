@@ -44,6 +44,8 @@ class Points(NamedTuple):
     store: np.ndarray
     singles: np.ndarray
     """The cells and then any weights again, for `quick`; or nothing."""
+    delegate: int
+    """The address of a C function that scores these points in `data_pass`'s place, or 0."""
 
 
 def aligned_zeros(size: int) -> np.ndarray:
@@ -114,7 +116,7 @@ def lay_out(groups: Sequence[Nodes], n: int, units: Units, rough: bool = False) 
         for column, run in runs.items():
             if run is not None:
                 store[entry[column] :][: len(run)] = run
-    return Points(n, float(total), float(constant), table, store, np.empty(0, np.float32))
+    return Points(n, float(total), float(constant), table, store, np.empty(0, np.float32), 0)
 
 
 def with_singles(points: Points) -> Points:

@@ -15,10 +15,10 @@ from numba import types
 from grbmix.models.kernel.compiling import callback
 from grbmix.models.kernel.lanes import WIDTH
 from grbmix.models.kernel.likelihood import data_pass, scratch_for
+from grbmix.models.kernel.linking import FLOATS
 from grbmix.models.kernel.points import ROWS_AT, Points, aligned_zeros
 from grbmix.models.kernel.score import local_gradient, unwhiten
 
-FLOATS = types.CPointer(types.float64)
 SIGNATURE = types.float64(*[types.int64] * 5, FLOATS, FLOATS)
 """The shape of `theta`, skewed, and the length of the data; the data, as `flattened` gives it; and
 `theta`, which becomes its gradient."""
@@ -46,7 +46,7 @@ def kernel_symbol() -> str:
         for i in range(groups.size):
             groups[i // _COLUMNS, i % _COLUMNS] = data[_TABLE + i]
         store, no_singles = numba.carray(data, size)[_HEADER:], np.empty(0, np.float32)
-        points = Points(size, 0.0, data[_CONSTANT], groups, store, no_singles)
+        points = Points(size, 0.0, data[_CONSTANT], groups, store, no_singles, 0)
         scratch = scratch_for(points, theta)
         loglik = data_pass(points, theta, skewed > 0, scratch, points.store[:0])
         local_gradient(theta, scratch, gradient)
