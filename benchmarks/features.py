@@ -93,7 +93,7 @@ def _measured(work: Callable[[], object]) -> str:
 
     def run() -> None:
         try:
-            taken = seconds(timed(work, repeats=2, patience=1)[0])
+            taken = seconds(timed(work, repeats=2, patience=4)[0])
             megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             sender.send(f"{taken}, {megabytes:.0f} MB")
         except grbmix.GrbmixError:

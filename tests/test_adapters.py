@@ -77,6 +77,19 @@ def test_numbas_nrt_option_and_cgutils():
     assert list(inspect.signature(ours.unpack_tuple).parameters)[:2] == ["builder", "tup"]
 
 
+def test_numbas_compiler_and_code_library():
+    """A callee works within its caller, and gets no machine code of its own."""
+    import numba
+
+    from grbmix.models.kernel.compiling import internal
+
+    twice = internal(lambda x: 2 * x)
+    assert numba.njit(lambda x: twice(x) + twice(1.5))(3) == 9
+    assert len(twice.overloads) == 2
+    for each in twice.overloads.values():
+        assert not each.library.get_pointer_to_function(each.fndesc.llvm_func_name)
+
+
 def test_pytensors_jit_fn_vm_linker_maker_and_numba_njit():
     import numba
     import pytensor.tensor as pt

@@ -62,7 +62,7 @@ def add_source_arguments(parser: argparse.ArgumentParser, optional: bool = False
     add(
         "--spectral-model",
         choices=("best", "plaw", "comp", "band", "sbpl"),
-        help="the fit that gives Swift's or Fermi's hardness (default: each burst's best)",
+        help="the fit that gives the hardness (default: best for Swift, comp for Fermi)",
     )
     add("--selection", metavar="FILE", help="a table of detection efficiency in a fitted column")
     add("--since", metavar="YYYY-MM-DD", help="first day kept")

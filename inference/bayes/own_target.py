@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, permutations
 from typing import Any
+from uuid import uuid4
 
 import numba
 import numpy as np
@@ -27,6 +28,7 @@ from grbmix.models import notices
 from grbmix.models.checks import GrbmixError
 from grbmix.models.graph.kernel_op import KernelLoglik
 from grbmix.models.graph.pytensor_internals import numba_function, numpy_function
+from grbmix.models.kernel.linking import LINE, Linked
 from grbmix.models.kernel.symbol import flattened
 from grbmix.models.parameters import CENTRE, FACTOR, unpack
 from grbmix.models.spec import Model
@@ -60,16 +62,21 @@ def _term(built: pm.Model) -> Any:
 
 
 def _callback(function: Callable) -> Any:
+    """It calls by address, since a copy of the function would take seconds to optimise again."""
+    linked = Linked(function, ..., LINE, np.array(1.0), LINE, name=f"own_{uuid4().hex}")
+    call = linked.call
+
     def density(size: int, power: float, vector: Any, result: Any, data: Any) -> None:
         points = numba.carray(data, 2 * START + int(data[START]))[2 * START :]
         try:
-            found = function(numba.carray(vector, size), np.array(power), points)[0]
+            found = call(numba.carray(vector, size), np.array(power), points)[0]
         except Exception:  # Such as a matrix that has no factor. The point is then rejected.
             return
         for i in range(size + 2):
             result[i] = found[i]
 
     with notices.compiling():
+        linked.link()
         return numba.cfunc(DENSITY, error_model="numpy")(density)
 
 

@@ -33,12 +33,14 @@ FLOATS = types.CPointer(types.float64)
 class Linked:
     """Compiled code calls `call`, once `link` has run in its process.
 
-    `result` and `arguments` are examples, of the types that the function returns and takes.
+    `result` and `arguments` are examples, of the types that the function returns and takes. A
+    `result` of `...` is whatever it compiles to. It needs a `name` if its own is not unique.
     """
 
-    def __init__(self, function: Any, result: Any, *arguments: Any) -> None:
+    def __init__(self, function: Any, result: Any, *arguments: Any, name: str = "") -> None:
         self.function, self._examples = function, (result, *arguments)
-        self._symbol, self._address = f"grbmix_{function.__qualname__}", np.zeros(1, dtype=np.intp)
+        self._symbol = f"grbmix_{name or function.__qualname__}"
+        self._address = np.zeros(1, dtype=np.intp)
         binding.add_symbol(self._symbol, self._address.ctypes.data)
 
         def call(context: Any, *given: Any) -> tuple[Any, Callable]:
@@ -48,7 +50,10 @@ class Linked:
 
     @cached_property
     def _types(self) -> tuple:
-        return tuple(numba.typeof(example) for example in self._examples)
+        result, *arguments = map(numba.typeof, self._examples)
+        if result == types.ellipsis:
+            result = address_of(self.function, tuple(arguments))[1]
+        return result, *arguments
 
     @property
     def is_linked(self) -> bool:
@@ -57,7 +62,8 @@ class Linked:
     def link(self) -> None:
         """Compile or load it."""
         if not self.is_linked:
-            self._address[0] = address_of(self.function, self._types[1:], self._types[0])
+            self._address[0], result = address_of(self.function, self._types[1:])
+            assert result == self._types[0], result
 
     def _lower(self, context: Any, builder: Any, signature: Any, packed: Any) -> Any:
         result, *arguments = self._types

@@ -45,12 +45,12 @@ class ForCallers(compiler.Compiler):
         return result
 
 
-def address_of(function: Any, arguments: tuple, returns: Any) -> int:
-    """Compile or load a function, and give its address. It takes Numba's calling convention."""
+def address_of(function: Any, arguments: tuple) -> tuple[int, Any]:
+    """Compile or load a function: its address, for Numba's calling convention, and result type."""
     function.compile(arguments)
     result = function.overloads[arguments]
-    assert result.signature.return_type == returns, result.signature
-    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+    return address, result.signature.return_type
 
 
 _load = caching.Cache.load_overload

@@ -58,19 +58,24 @@ def drawn_case(seed, n=120):
     return grbmix.Sample(values, pd.RangeIndex(n), columns, (False,) * d, **parts), name, settings
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_the_kernel_and_the_graph_agree_on_the_likelihood_and_its_gradient(seed):
-    sample, name, options = drawn_case(seed)
-    settings, rng = grbmix.Settings(**options), np.random.default_rng(seed)
-    problem, (model,) = pose(sample, [Model.parse(name)], settings)
-    space, d = problem.space(model, settings), problem.columns
-    theta = np.zeros(space.slots.shape)
+def drawn_theta(space, seed):
+    theta, d = np.zeros(space.slots.shape), len(space.blur)
     start = replace(
         random_mixture("ST", 2, d, seed, gap=1.5), background=0.1, box=[[0] * d, [1] * d]
     )
     theta[:, : len(start.theta[0])] = start.theta
     conform(theta, space)
-    point, theta = stepped(as_point(theta, space), rng.normal(0, 0.1, space.size), space)
+    step = np.random.default_rng(seed).normal(0, 0.1, space.size)
+    return stepped(as_point(theta, space), step, space)[1]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_kernel_and_the_graph_agree_on_the_likelihood_and_its_gradient(seed):
+    sample, name, options = drawn_case(seed)
+    settings = grbmix.Settings(**options)
+    problem, (model,) = pose(sample, [Model.parse(name)], settings)
+    space = problem.space(model, settings)
+    theta = drawn_theta(space, seed)
     point, still = as_point(theta, space), np.zeros(space.size)
 
     loglik = evaluate(problem.points, theta[None], space.skewed)[0][0]

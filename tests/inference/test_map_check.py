@@ -1,5 +1,8 @@
 """MAP on the PyMC model is an independent check on EM."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +18,7 @@ from grbmix.inference.maximum.batch import LOGLIK, STEPS, run_batch
 from grbmix.models import mixture
 from grbmix.models.kernel.likelihood import each_row
 from grbmix.models.parameters import CENTRE
+from grbmix.models.storage import cache_folder
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -32,6 +36,22 @@ def test_find_map_on_the_flat_model_gives_the_fits_loglik(family):
     point = found["posterior"].to_dataset().isel(chain=0, draw=0)
     parts = (point.get(name) for name in ("weights", "locations", "scales", "shapes", "nu"))
     assert logpdf(grbmix.Mixture(*parts), rows).sum() == pytest.approx(fit.loglik, abs=0.01)
+
+
+def test_a_kept_graph_spares_pymc_and_a_damaged_one_is_built_again(tmp_path):
+    code = "import grbmix, sys; print(grbmix.fit('batse', '1T').agrees, 'pymc' in sys.modules)"
+    environment = os.environ | {
+        "GRBMIX_CACHE": str(tmp_path),
+        "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR") or str(cache_folder()),
+    }
+
+    def run():
+        return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+
+    assert [run(), run()] == ["True True\n", "True False\n"]
+    (path,) = (tmp_path / "graphs").iterdir()
+    os.truncate(path, path.stat().st_size // 2)
+    assert run() == "True True\n"
 
 
 def test_map_climbs_from_clearly_below(batse, monkeypatch):

@@ -17,7 +17,7 @@ NUS = [0.3, 1, 2.5, 11.3, 100, 1e4, 1e8]
 
 @numba.njit
 def _apply(x, out):
-    for block in range(len(x)):
+    for block in range(x.nbytes // (8 * WIDTH)):
         value, results = rows_of(x, block)[0], rows_of(out, 3 * block)
         results[0], results[1], results[2] = (
             exp(value),
@@ -40,6 +40,21 @@ def test_elementary_functions(row, exact, x, tolerance):
     out = np.empty((len(x) // WIDTH, 3, WIDTH))
     _apply(x.reshape(-1, WIDTH), out)
     np.testing.assert_allclose(out[:, row].ravel(), [float(exact(v)) for v in x], rtol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("row", "exact", "x"),
+    [
+        (0, mpmath.exp, np.linspace(-10, 10, 512)),
+        (1, mpmath.log, np.geomspace(1e-30, 1e30, 512)),
+        (2, mpmath.log1p, np.geomspace(1e-15, 1e15, 512)),
+    ],
+)
+def test_elementary_functions_in_single_precision(row, exact, x):
+    x, out = np.float32(x), np.empty((len(x) // (2 * WIDTH), 3, 2 * WIDTH), np.float32)
+    _apply(x, out.reshape(-1))
+    expected = [float(exact(float(v))) for v in x]
+    np.testing.assert_allclose(out[:, row].ravel(), expected, rtol=1e-6)
 
 
 def log_student(t, m):
