@@ -25,13 +25,13 @@ _SPACE, _STOP = (
     np.zeros(1, dtype=bool),
 )
 _PARTS = (
-    Linked(propose, None, 0, _CENSUS, SOLID, 0),
-    Linked(loosen, None, 0, SOLID, _SPACE),
-    Linked(plain_em, 0, POINTS, SOLID, False, LINE),
     Linked(fault_of, 0, POINTS, _CENSUS, SOLID, False, 0.0),
+    Linked(plain_em, 0, POINTS, SOLID, False, LINE),
+    Linked(loosen, None, 0, SOLID, _SPACE),
+    Linked(propose, None, 0, _CENSUS, SOLID, 0),
     Linked(climb, (0, 0), POINTS, SOLID, _SPACE, 0.0, LINE, _STOP),
 )
-_propose, _loosen, _plain_em, _fault_of, _climb = (part.call for part in _PARTS)
+_fault_of, _plain_em, _loosen, _propose, _climb = (part.call for part in _PARTS)
 
 
 @compiled
@@ -69,15 +69,15 @@ def run_batch(
 
 
 PIECES = (
-    Linked(run_batch, None, POINTS, _CENSUS, _SPACE, 0.0, 0.0, SOLID[None], PLANE, PLANE, _STOP),
-    Linked(evaluate_many, LINE, POINTS, SOLID[None], False, SOLID[None], PLANE),
-    *_PARTS[:-1],
-    DATA_PASS,
     EXACT,
     QUICK,
-    _PARTS[-1],
+    *_PARTS[:2],
+    DATA_PASS,
+    Linked(run_batch, None, POINTS, _CENSUS, _SPACE, 0.0, 0.0, SOLID[None], PLANE, PLANE, _STOP),
+    Linked(evaluate_many, LINE, POINTS, SOLID[None], False, SOLID[None], PLANE),
+    *_PARTS[2:],
 )
-"""All that a search runs."""
+"""All that a search runs. The quickest to compile are in the middle, where two processes meet."""
 
 
 def link_search() -> None:

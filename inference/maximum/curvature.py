@@ -7,6 +7,7 @@ import numpy as np
 
 from grbmix.inference.problem import Problem
 from grbmix.inference.settings import Settings
+from grbmix.inference.threads import Threads
 from grbmix.models.coordinates import Space, as_point, pull_back, stepped
 from grbmix.models.kernel.likelihood import evaluate
 from grbmix.models.parameters import WEIGHT
@@ -40,24 +41,35 @@ def slope_at(
     return gradient, metric
 
 
-def curvature(problem: Problem, theta: np.ndarray, model: Model, settings: Settings) -> Curvature:
+def curvature(
+    problem: Problem,
+    theta: np.ndarray,
+    model: Model,
+    settings: Settings,
+    threads: Threads | None = None,
+) -> Curvature:
     space = problem.space(model, settings, reference=int(theta[:, WEIGHT, 0].argmax()))
-    return _curvature_in(space, problem, theta)
+    return _curvature_in(space, problem, theta, threads or Threads())
 
 
 def guided(space: Space, stand_in: Problem, theta: np.ndarray, problem: Problem) -> Space:
     """The space for a climb on `problem` from `theta`, a maximum of its stand-in."""
-    bowl = _curvature_in(space, stand_in, theta)
+    bowl = _curvature_in(space, stand_in, theta, Threads())
     guide = bowl.axes.T @ (bowl.axes / np.maximum(np.abs(bowl.stiffness), _SLACK)[:, None])
     return space._replace(guide=guide * stand_in.points.total / problem.points.total)
 
 
-def _curvature_in(space: Space, problem: Problem, theta: np.ndarray) -> Curvature:
+def _curvature_in(space: Space, problem: Problem, theta: np.ndarray, threads: Threads) -> Curvature:
     """By differences of the kernel's gradient."""
     point = as_point(theta, space)
     here, metric = slope_at(problem, point, np.zeros(space.size), space)
     lengths = np.sqrt(metric)
-    there = [slope_at(problem, point, step, space)[0] for step in np.diag(_NUDGE * lengths)]
+
+    def slopes(steps: np.ndarray) -> list[np.ndarray]:
+        return [slope_at(problem, point, step, space)[0] for step in steps]
+
+    parts = np.array_split(np.diag(_NUDGE * lengths), min(threads.workers, space.size))
+    there = np.concatenate(list(threads.map(slopes, parts)))
     hessian = (here - there) * lengths / _NUDGE
     stiffness, directions = np.linalg.eigh((hessian + hessian.T) / 2)
     return Curvature(space, directions.T * lengths, stiffness)

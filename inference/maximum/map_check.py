@@ -110,7 +110,7 @@ class Checker:
     def _climb(self, peak: Peak, model: Model) -> Peak:
         """EM's curvature only scales the steps."""
         rng = np.random.default_rng(0)
-        bowl = curvature(self.problem, peak.theta, model, self.settings)
+        bowl = curvature(self.problem, peak.theta, model, self.settings, self.threads)
         space, stiffness = bowl.space, np.maximum(np.abs(bowl.stiffness), _LEAST_STIFFNESS)
         axes = bowl.axes / np.sqrt(stiffness)[:, None]
         function = self.objective_at(model, peak.theta, space)

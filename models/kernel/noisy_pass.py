@@ -95,14 +95,20 @@ def _fill_frames(theta: np.ndarray, frames: np.ndarray) -> None:
 
 
 @inlined
+def _unless_negative(value: Lanes) -> Lanes:
+    """NaN, which no climb or sampler accepts, where a scale is too near singular to invert."""
+    return where(value < 0.0, np.nan, value)
+
+
+@inlined
 def _sweep(matrix: Rows, column: Rows, d: int) -> Lanes:
     """Replace a packed symmetric matrix by minus its inverse, and return its log determinant."""
     determinant, logarithm = splat(1.0), splat(0.0)
     for pivot in range(d):
         for i in range(d):
             column[i] = matrix[triangle(i, pivot)]
-        determinant *= column[pivot]
-        inverse = 1.0 / column[pivot]
+        size = _unless_negative(column[pivot])
+        determinant, inverse = determinant * size, 1.0 / size
         for i in range(d):
             if i != pivot:
                 scaled = column[i] * inverse
@@ -156,7 +162,7 @@ def _add_scale(
             s[i] = s_i
             a += v_i * (root * frame[SHAPE, i])
             rho -= s_i * (root * frame[SHAPE, i])
-    log_f = bound - q * 0.5
+    log_f = bound - _unless_negative(q) * 0.5
     if skewed:
         reach = 1.0 / sqrt(rho)
         a *= reach

@@ -7,10 +7,11 @@ from reference import FAMILIES, batse_mixture
 from scipy import integrate, special, stats
 
 import grbmix
-from grbmix.inference.problem import Problem
+from grbmix.inference.problem import Problem, prepare
+from grbmix.models.kernel.likelihood import evaluate
 from grbmix.models.nodes import Box
 from grbmix.models.observations import Errors, Observations
-from grbmix.models.parameters import Units
+from grbmix.models.parameters import FACTOR, Units
 
 UNITS = Units(np.array([1.2, 0.45]), np.array([0.95, 0.27]))
 
@@ -155,3 +156,14 @@ def test_a_background_is_uniform_in_its_box_and_claims_what_lies_beyond():
     gap = log_densities(mixture, Observations(np.array([[0.0, np.nan]])), Box(box))
     marginal = 0.9 * np.exp(reference.logpdf(plain.marginal([0]), np.zeros((1, 1)))) + 0.1 / 5
     np.testing.assert_allclose(gap, np.log(marginal), atol=1e-4)
+
+
+def test_a_scale_too_near_singular_to_invert_never_gives_a_high_likelihood():
+    """A long step of a climb in many columns can end on such a factor."""
+    d, rng = 30, np.random.default_rng(0)
+    rows = np.where(rng.random((64, d)) < 0.1, np.nan, rng.normal(size=(64, d)))
+    problem = prepare(grbmix.load(rows, incomplete="keep"))
+    thetas = np.zeros((40, 1, FACTOR + d, d))
+    thetas[:, 0, FACTOR:] = np.eye(d) + np.tril(rng.normal(0, 4, (40, d, d)), -1)
+    logliks = evaluate(problem.points, thetas, False)[0]
+    assert not (logliks > 0).any()  # The determinant is 1, so no density is over 1.
