@@ -6,6 +6,8 @@ It moves in the coordinates of `models.coordinates`. It begins in single precisi
 changes to double before anything is decided.
 """
 
+from typing import cast
+
 import numpy as np
 
 from grbmix.inference.maximum.em import is_degenerate
@@ -55,7 +57,7 @@ def _copy(source: np.ndarray, out: np.ndarray) -> None:
 
 # The rows of one array of vectors. Past steps and gradient changes follow in pairs. These are NumPy
 # integers, since Numba compiles a function again for each plain integer constant that it is given.
-_GRADIENT, _NEW_GRADIENT, _METRIC, _STEP, _SPARE, _PAIRS = np.arange(6)
+_GRADIENT, _NEW_GRADIENT, _METRIC, _STEP, _SPARE, _PAIRS = cast(list[int], np.arange(6))
 
 
 @internal

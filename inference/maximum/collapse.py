@@ -35,6 +35,9 @@ FAULTS = (
 SOUND, DEGENERATE, UNEARNED, UNRESOLVED, TOO_SMALL = range(5)
 _APART = 3.0
 """Two components lie apart at this many of their joint standard deviations."""
+_FLATTENED = 1e-4
+"""Errors let a width go to zero. If the width with them is under this share of the typical error,
+the component lies flat on some exact rows, where the likelihood has no bound."""
 
 
 @internal
@@ -154,6 +157,7 @@ def _has_earned(
     """A row with membership r gains −ln(1 − r), and pays r for the weight that others give up.
 
     The noise is the harmonic mean over the members, since needles are made of the precise ones.
+    It is taken beside the widths of L, one of which shows a needle at any angle.
     """
     members = 0.0
     for i in range(len(noise)):
@@ -164,9 +168,11 @@ def _has_earned(
         gain = share * share / 2 if share < 0.01 else -np.log(max(1 - share, 1e-15)) - share
         gains[row], members = gain, members + count * share
         for i in range(len(noise) if len(census.variances) else 0):
-            noise[i] += count * share / (census.variances[row, i] + _covariance(theta, k, i, i))
+            noise[i] += count * share / (census.variances[row, i] + theta[k, FACTOR + i, i] ** 2)
     for i in range(len(noise) if len(census.variances) else 0):
-        noise[i] = max(members / noise[i] - _covariance(theta, k, i, i), 0.0)
+        if members / noise[i] < (_FLATTENED * census.blur[i]) ** 2:
+            return False
+        noise[i] = max(members / noise[i] - theta[k, FACTOR + i, i] ** 2, 0.0)
     _forget_best(census.counts, gains, _free_rows(theta))
     price = _price(theta, k, noise, matrix)
     return members > _free_rows(theta) and _gain(census, gains) >= price

@@ -28,7 +28,7 @@ _CLOSE = 10.0
 _OUT_OF_REACH = 100.0
 """A simpler model that is this far behind on the stand-in need not be climbed."""
 _GUIDE_SAVES = 15
-"""About how many steps the stand-in's curvature saves a climb."""
+"""About how many steps a subsample's curvature saves a climb."""
 
 
 def _given(peaks: list[Peak], components: int) -> list[Start]:
@@ -90,7 +90,8 @@ class Refiner:
         floor = with_floor([], inherited)
         close = _given([peak for peak in own[:3] if peak.loglik > top(own) - _CLOSE], k)
         price = model.parameters(self.stand_in.columns) * self.stand_in.cost(model)
-        guide = self.stand_in if price < _GUIDE_SAVES * climber.problem.cost(model) else None
+        pays = self._is_subsample and price < _GUIDE_SAVES * climber.problem.cost(model)
+        guide = self.stand_in if pays else None
         first = climber.run(model, close[:2], top(floor), rng, guide)
         first += climber.run(model, close[2:], top(floor + first.peaks), rng, guide)
         starts, target = _given(floor, k), top(floor + first.peaks)

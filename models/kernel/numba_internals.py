@@ -47,6 +47,7 @@ class ForCallers(compiler.Compiler):
 
 def address_of(function: Any, arguments: tuple) -> tuple[int, Any]:
     """Compile or load a function: its address, for Numba's calling convention, and result type."""
+    arguments = function.fold_argument_types(arguments, {})[1]
     function.compile(arguments)
     result = function.overloads[arguments]
     address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

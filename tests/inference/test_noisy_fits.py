@@ -10,6 +10,8 @@ from reference import FAMILIES, random_mixture, with_errors
 from scipy import stats
 
 import grbmix
+from grbmix.inference.maximum.collapse import SOUND, fault_of
+from grbmix.inference.problem import prepare
 
 
 def observed(truth, n, seed=0, largest=1.2):
@@ -153,3 +155,19 @@ def test_swifts_outliers_are_named(mission_grid):
     found = grbmix.outlier_sensitivity(grid)
     assert "GRB150101B" in found.rows.index and 3 <= len(found.rows) <= 15
     assert found.before.best.name == "4N" and found.after.best.name != "4N"
+
+
+@pytest.mark.parametrize(("error", "is_sound"), [(0.1, True), (0.0, False)])
+def test_a_component_of_no_width_counts_unless_it_lies_on_exact_rows(error, is_sound):
+    """Errors account for the first class's spread in y. Two of its rows have the given error."""
+    rng = np.random.default_rng(0)
+    rows = np.vstack([rng.normal(0, [1, 0.1], (150, 2)), rng.normal(8, 1, (150, 2))])
+    sizes = np.full((300, 2), 0.1)
+    rows[:2, 1], sizes[:2] = 0.0, error
+    problem = prepare(
+        grbmix.load(rows, error_matrices=sizes[:, :, None] ** 2 * np.eye(2)),
+        grbmix.Settings(errors=True),
+    )
+    flat = grbmix.Mixture([0.5, 0.5], [[0, 0], [8, 8]], [np.diag([1, 1e-14]), np.eye(2)])
+    theta = problem.units.standardise(flat.theta)
+    assert (fault_of(problem.points, problem.census, theta, False, 0.0) == SOUND) == is_sound
