@@ -73,14 +73,17 @@ def shortcuts(replicates: int = 200) -> None:
     null = Mocks(grid["2ST"].mixture.theta, len(grid.sample))
     jobs["Test of 2ST against 3T"] = Job(null, tuple(choose_models("2ST,3T")), fast, (0,))
     jobs["Bootstrap of the whole grid"] = bootstrap_job(grid, fast, 0, resample=True)
-    header("Study", "Its search agrees with the full search", "A second full search does")
+    header(
+        "Study", "Replicates", "Its search agrees with the full search", "A second full search does"
+    )
     for title, job in jobs.items():
+        count = replicates // 2 if len(job.models) > 2 else replicates
         full = replace(job, settings=grbmix.Settings("em"), hints={}, search_seed=1)
         first, ours, second = (
-            bic_table(each, Runner().run(each, replicates, title)).idxmin(axis=1)
+            bic_table(each, Runner().run(each, count, title)).idxmin(axis=1)
             for each in (full, job, replace(full, search_seed=2))
         )
-        row(title, f"{(ours == first).mean():.1%}", f"{(second == first).mean():.1%}")
+        row(title, count, f"{(ours == first).mean():.1%}", f"{(second == first).mean():.1%}")
 
 
 def main() -> None:

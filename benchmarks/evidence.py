@@ -1,7 +1,7 @@
 """The evidence on BATSE, beside `pm.sample_smc`, dynesty and nautilus, under the same priors.
 
-Each peer runs in a process of its own, and is stopped after EVIDENCE_CAP seconds of CPU (default
-600). One that was stopped gives a lower bound on the ratio.
+Each peer runs in a process of its own, and is stopped once it has had `CAP` times our CPU time.
+One that was stopped gives a lower bound on the ratio.
 """
 
 import os
@@ -19,6 +19,7 @@ from benchmarks.timing import header, row, seconds, timed
 from grbmix.inference.problem import units_of
 
 PRIORS = grbmix.Priors()
+CAP = 100
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 
@@ -103,7 +104,7 @@ def _run_peer(name: str, k: int, cap: int) -> None:
 
 
 def side_by_side(counts: tuple[int, ...] = (2, 3)) -> None:
-    bursts, cap = grbmix.load("batse"), int(os.environ.get("EVIDENCE_CAP", "600"))
+    bursts = grbmix.load("batse")
     grbmix.evidence(bursts, models=["1N"], progress=False)
     header("Model", "By", "ln Z", "CPU time", "Ratio")
     for k in counts:
@@ -111,6 +112,7 @@ def side_by_side(counts: tuple[int, ...] = (2, 3)) -> None:
         ours = grbmix.evidence(bursts, models=[f"{k}N"], workers=1, progress=False).table.iloc[0]
         cost = time.process_time() - began
         row(f"{k}N", "grbmix", f"{ours.log_evidence:.2f} ± {ours.error:.2f}", seconds(cost), "")
+        cap = int(CAP * cost) + 1
         for name in PEERS:
             command = [sys.executable, "-m", "benchmarks.evidence", name, str(k), str(cap)]
             done = subprocess.run(

@@ -26,7 +26,7 @@ CASES = [
     ("3N", 3000, 6, False),
     ("3T", 5000, 30, True),
 ]
-LIMIT = 60
+LIMIT = 30
 REPLICATES = 20
 
 
@@ -93,7 +93,7 @@ def _measured(work: Callable[[], object]) -> str:
 
     def run() -> None:
         try:
-            taken = seconds(timed(work, repeats=2, patience=4)[0])
+            taken = seconds(timed(work, repeats=2, patience=5)[0])
             megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             sender.send(f"{taken}, {megabytes:.0f} MB")
         except grbmix.GrbmixError:

@@ -1,11 +1,11 @@
 """Maximum-likelihood fits of BATSE, beside mclust and mixsmsn."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 import grbmix
-from benchmarks.simulated import random_mixture
+from benchmarks.simulated import describe, random_mixture
 from benchmarks.timing import (
     empty_caches,
     header,
@@ -46,6 +46,21 @@ def large(n: int) -> None:
     grbmix.fit(random_mixture("3ST", 2, True, seed=0).rvs(n, seed=0), "3ST")
 
 
+def _two_cores() -> None:
+    header("One fit by EM", "One core", "Two", "Ratio")
+    for case in [
+        ("3N", 2_000_000, 3, False),
+        ("4T", 500_000, 10, True),
+        ("2ST", 1_000_000, 2, False),
+        ("5N", 1_000_000, 6, True),
+    ]:
+        name, n, d, separated = case
+        rows = random_mixture(name, d, separated, seed=4).rvs(n, seed=4)
+        fit = partial(grbmix.fit, rows, name, method="em")
+        one, two = (timed(partial(fit, workers=count))[0] for count in (1, 2))
+        row(describe(*case), seconds(one), seconds(two), f"{one / two:.2f}×")
+
+
 def main() -> None:
     bursts = grbmix.load("batse")
     grbmix.compare(bursts, components=2)
@@ -63,7 +78,7 @@ def main() -> None:
     ratio("Twenty models by the paper's protocol, against `mixsmsn`", paper, grid, 1000)
     ratio(
         "The full default search, EM only, against the same",
-        timed(lambda: grbmix.compare(bursts, method="em"))[0],
+        timed(lambda: grbmix.compare(bursts, method="em"), patience=10)[0],
         grid,
         60,
     )
@@ -71,6 +86,7 @@ def main() -> None:
         for run, goal in ("the very first run", 7), ("later runs", 25):
             whole = python("-m", "grbmix", "compare", "batse", **environment)
             ratio(f"`grbmix compare batse`, {run}, against the same", whole.seconds, grid, goal)
+    _two_cores()
     header("3ST with MAP, whole process", "Time", "Peak memory")
     for n in 250_000, 1_000_000, 4_000_000:
         whole = python("-c", f"from benchmarks.fitting import large; large({n})")
