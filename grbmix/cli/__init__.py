@@ -69,7 +69,7 @@ def _take_the_process() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, at_once)
     # Imports make a million lasting objects. Searching them for garbage would add half a second.
-    gc.set_threshold(200_000)
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 

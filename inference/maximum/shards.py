@@ -57,7 +57,7 @@ def sharded(points: Points, shape: tuple, cost: float, threads: Threads) -> Iter
 
     def delegate(theta: Any, skewed: int, score: Any, moments: Any) -> float:
         try:
-            theta = as_array(theta, shape)
+            theta = as_array(theta, shape).copy()
             found = threads.share(lambda shard: score_of(shard, theta, bool(skewed)), shards)
             logliks, scores, each_moments = zip(*found, strict=True)
             np.sum(scores, axis=0, out=as_array(score, shape))
@@ -69,6 +69,7 @@ def sharded(points: Points, shape: tuple, cost: float, threads: Threads) -> Iter
             return np.nan
 
     function = _DELEGATE(delegate)
-    yield points._replace(delegate=ctypes.cast(function, ctypes.c_void_p).value or 0)
+    # `ctypes.cast` would make a cycle, which keeps the rows in memory until it is collected.
+    yield points._replace(delegate=ctypes.c_size_t.from_address(ctypes.addressof(function)).value)
     if failures:
         raise failures[0]

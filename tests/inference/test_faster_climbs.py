@@ -1,5 +1,6 @@
 """Single precision, shards and guides make a climb quicker, and must not change where it ends."""
 
+import weakref
 from dataclasses import replace
 
 import numba
@@ -78,6 +79,17 @@ def test_a_large_fit_is_the_same_on_any_number_of_threads():
     one, three = (grbmix.fit(rows, "3T", method="em", workers=count) for count in (1, 3))
     assert one.loglik == three.loglik
     pd.testing.assert_frame_equal(one.starts, three.starts)
+
+
+def test_sharded_rows_are_freed_without_the_garbage_collector():
+    """Or each replicate of a large sample would stay in memory."""
+    problem, model, theta = _posed(*drawn_case(0), 0)
+    points = problem.points._replace(store=problem.points.store.copy())
+    store = weakref.ref(points.store)
+    with shards.sharded(points, theta.shape, 1e9, Threads()) as cut:
+        score_of(cut, theta, model.family.skewed)
+    del points, cut
+    assert store() is None
 
 
 def test_a_failure_in_a_shard_reaches_the_caller(monkeypatch):
