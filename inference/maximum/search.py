@@ -102,7 +102,9 @@ class Explorer:
         found, most = Solution([], np.empty((0, FAULT + 1))), effort.most_starts(problem, model)
         is_all = most <= 2 and model.components > 1 and not model.family.skewed
         starts: list[Start] = [(SPREAD_OUT, None)] * min(2, most)
-        if not (is_all or may_apply(problem, model)):
+        # With fixed starts only the smaller models can be saved, and two cost less than judging.
+        saves = self.climber.settings.starts is None or model.components > 3
+        if not (is_all or (saves and may_apply(problem, model))):
             return found, False
 
         def loss_on_climbing(fewer: np.ndarray) -> float:
